@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.25)
+project(shortpipe VERSION 0.1.0 LANGUAGES CXX)
+
+option(SHORTPIPE_TESTS "Build the unit and simulation tests" OFF)
+option(SHORTPIPE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -D_FORTIFY_SOURCE=2")
+
+# GCC 12 reports -Wrestrict inside std::string's own operator+.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict
+                    -fstack-protector-strong $<$<BOOL:${SHORTPIPE_WERROR}>:-Werror>)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(GnuTLS REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(libnl REQUIRED IMPORTED_TARGET libnl-route-3.0)
+pkg_check_modules(nftables REQUIRED IMPORTED_TARGET libnftables)
+
+# A layer is a folder, built as one library on top of the layers and libraries named after it.
+function(add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+add_layer(base fmt::fmt)
+add_layer(config base GnuTLS::GnuTLS yaml-cpp)
+add_layer(tunnel base)
+add_layer(os base PkgConfig::libnl PkgConfig::nftables)
+add_layer(relay config tunnel os Boost::json GnuTLS::GnuTLS spdlog::spdlog Threads::Threads)
+add_layer(lab config tunnel os Boost::json Threads::Threads)
+include(lab/embed.cmake OPTIONAL)
+add_subdirectory(cli)
+
+if(SHORTPIPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

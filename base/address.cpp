@@ -1,0 +1,72 @@
+#include "base/address.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace shortpipe {
+
+std::optional<IpAddress> IpAddress::parse(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) return std::nullopt;
+  const std::string terminated(text);
+  IpAddress address;
+  if (inet_pton(AF_INET, terminated.c_str(), address.octets.data()) == 1) return address;
+  address.family = Family::kIpv6;
+  if (inet_pton(AF_INET6, terminated.c_str(), address.octets.data()) == 1) return address;
+  return std::nullopt;
+}
+
+IpAddress IpAddress::from_bytes(std::span<const uint8_t> four_or_sixteen) {
+  IpAddress address{four_or_sixteen.size() == 4 ? Family::kIpv4 : Family::kIpv6};
+  std::ranges::copy(four_or_sixteen.first(address.bits() / 8), address.octets.begin());
+  return address;
+}
+
+std::optional<Prefix> Prefix::parse(std::string_view text) {
+  const size_t slash = text.find('/');
+  const auto address = IpAddress::parse(text.substr(0, slash));
+  if (!address) return std::nullopt;
+  Prefix prefix = of_host(*address);
+  if (slash == std::string_view::npos) return prefix;
+  const auto [end, error] = std::from_chars(text.begin() + slash + 1, text.end(), prefix.length);
+  if (error != std::errc() || end != text.end() || prefix.length > address->bits()) return std::nullopt;
+  return prefix;
+}
+
+Prefix Prefix::network() const {
+  Prefix cleared = *this;
+  auto& octets = cleared.address.octets;
+  if (length % 8 != 0) octets[length / 8] &= static_cast<uint8_t>(0xff00 >> (length % 8));
+  std::fill(octets.begin() + (length + 7) / 8, octets.end(), 0);
+  return cleared;
+}
+
+bool Prefix::contains(const IpAddress& host) const {
+  return host.family == address.family && Prefix{host, length}.network() == network();
+}
+
+bool contains(std::span<const Prefix> prefixes, const IpAddress& host) {
+  return std::ranges::any_of(prefixes, [&](const Prefix& prefix) { return prefix.contains(host); });
+}
+
+std::string to_string(const IpAddress& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(address.is_v4() ? AF_INET : AF_INET6, address.octets.data(), text.data(), text.size());
+}
+
+std::string to_string(const Prefix& prefix) {
+  return fmt::format("{}/{}", to_string(prefix.address), prefix.length);
+}
+
+std::string to_string(const Endpoint& endpoint) {
+  return to_string(HostPort{to_string(endpoint.address), endpoint.port});
+}
+
+std::string to_string(const HostPort& target) {
+  if (target.host.find(':') != std::string::npos) return fmt::format("[{}]:{}", target.host, target.port);
+  return fmt::format("{}:{}", target.host, target.port);
+}
+
+}  // namespace shortpipe

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+
+// Rules live here because config/ reads them and tunnel/ applies them, and neither includes the other.
+namespace shortpipe {
+
+enum class Mode : uint8_t { kSplit, kTunnel, kReject };
+enum class Opening : uint8_t { kConfirmed, kEarly };
+
+using Chain = std::vector<std::string>;  // node names, from edge to edge
+inline constexpr size_t kMaxChainNodes = 32;
+
+struct PortRange {
+  uint16_t first = 0;
+  uint16_t last = 0;
+  bool operator==(const PortRange&) const = default;
+};
+
+// Every list that is not empty must have an entry that fits.
+struct Match {
+  std::vector<uint8_t> protocols;  // IP protocol numbers
+  std::vector<Prefix> from;
+  std::vector<Prefix> to;
+  std::vector<PortRange> source_ports;
+  std::vector<PortRange> ports;
+  std::vector<uint8_t> dscps;
+  bool operator==(const Match&) const = default;
+};
+
+struct Rule {
+  Match match;
+  std::optional<Mode> mode;
+  std::optional<Opening> open;
+  std::optional<Chain> chain;  // serves both ways, and only traffic between its two ends
+  bool operator==(const Rule&) const = default;
+};
+
+}  // namespace shortpipe

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/network.hpp"
+
+namespace shortpipe::config {
+
+// A lab file may leave out keys and addresses.
+enum class Purpose { kRun, kLab };
+
+// These throw InputError with every error, one a line, as FILE:LINE:COL: message.
+Network parse_network(std::string_view text, const std::string& file_name, Purpose purpose);
+Network load_network(const std::string& path, Purpose purpose);
+
+// What one daemon runs on.
+struct NodeSetup {
+  Network network;
+  std::string name;  // as `nodes` spells it
+  PrivateKey key;
+
+  const Node& self() const { return *network.find_node(name); }
+};
+
+// Also checks that the node exists, that the key is its own, and that the algorithms with which it is
+// to send are among `algorithms`, those that this host lets it use.
+NodeSetup load_node(const std::string& path, const std::string& node, const std::string& key_file,
+                    const std::vector<std::string>& algorithms);
+
+// A network file that parses back to the same value.
+std::string to_yaml(const Network& network);
+
+}  // namespace shortpipe::config

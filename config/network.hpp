@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/rule.hpp"
+#include "base/units.hpp"
+#include "config/keys.hpp"
+
+// The network file as typed, validated values: every name refers to a node, every chain has its segments.
+namespace shortpipe::config {
+
+inline constexpr uint16_t kDefaultPort = 7443;
+inline constexpr unsigned kMaxLanes = 32;
+
+struct Node {
+  std::string name;
+  std::vector<PublicKey> public_keys;  // two while rotating; none only in a lab file
+  std::optional<HostPort> address;
+  std::optional<Endpoint> listen;  // set whenever `address` is; [::] stands for every address
+  std::vector<IpAddress> ips;      // at most one of each family
+  std::vector<Prefix> subnets;
+  bool masquerade = false;
+  Bytes memory = 512_MiB;
+
+  bool has_hosts() const { return !ips.empty() || !subnets.empty(); }
+  bool operator==(const Node&) const = default;
+};
+
+// One direction of a segment. What is unset is `auto`.
+struct Sending {
+  std::optional<std::string> congestion;  // the kernel's name, in lower case
+  std::optional<Bytes> buffer;
+  bool operator==(const Sending&) const = default;
+};
+
+struct LabLink {
+  std::optional<Rate> rate;  // unset: no cap
+  Duration rtt{};
+  double loss = 0;                // a fraction, in each direction
+  std::optional<Duration> queue;  // unset: one `rtt`
+  std::optional<double> burst;    // mean packets lost in a row; unset: independent loss
+  bool operator==(const LabLink&) const = default;
+};
+
+struct Segment {
+  std::array<std::string, 2> between;
+  std::array<Sending, 2> sent_by;  // in the order of `between`, with the segment's own values filled in
+  std::optional<unsigned> lanes;   // bulk lanes; unset: auto
+  std::optional<LabLink> lab;
+  bool operator==(const Segment&) const = default;
+};
+
+struct Forward {
+  std::string name;
+  std::string entry;
+  Endpoint listen;
+  std::string exit;  // never the entry
+  HostPort to;
+  std::vector<Prefix> allow;  // empty: anyone
+  std::optional<Chain> chain;
+  bool operator==(const Forward&) const = default;
+};
+
+struct Network {
+  std::vector<Node> nodes;  // in the file's order
+  std::vector<Segment> segments;
+  std::vector<Chain> chains;
+  std::vector<Rule> rules;
+  std::vector<Forward> forwards;
+
+  const Node* find_node(std::string_view name) const;  // in any letter case; null if there is none
+  bool operator==(const Network&) const = default;
+};
+
+}  // namespace shortpipe::config

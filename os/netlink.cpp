@@ -1,0 +1,138 @@
+#include "os/netlink.hpp"
+
+#include <fmt/core.h>
+#include <net/if.h>
+#include <netlink/route/addr.h>
+#include <netlink/route/link.h>
+#include <netlink/route/link/inet.h>
+#include <netlink/route/route.h>
+#include <netlink/route/rule.h>
+
+#include <stdexcept>
+
+namespace shortpipe::os {
+namespace {
+
+template <class Object>
+using Owned = std::unique_ptr<Object, void (*)(Object*)>;
+
+void require(int result, std::string_view what) {
+  if (result < 0) throw std::runtime_error(fmt::format("{}: {}", what, nl_geterror(result)));
+}
+
+int to_af(Family family) { return family == Family::kIpv4 ? AF_INET : AF_INET6; }
+
+int index_of(const std::string& device) { return static_cast<int>(if_nametoindex(device.c_str())); }
+
+Owned<nl_addr> to_nl(const Prefix& prefix) {
+  const auto bytes = prefix.address.bytes();
+  Owned<nl_addr> address(nl_addr_build(to_af(prefix.address.family), bytes.data(), bytes.size()),
+                         nl_addr_put);
+  nl_addr_set_prefixlen(address.get(), static_cast<int>(prefix.length));
+  return address;
+}
+
+Owned<rtnl_route> to_nl(const KernelRoute& wanted) {
+  Owned<rtnl_route> route(rtnl_route_alloc(), rtnl_route_put);
+  rtnl_route_set_dst(route.get(), to_nl(wanted.to).get());
+  rtnl_route_set_table(route.get(), wanted.table);
+  rtnl_route_set_type(route.get(), wanted.local ? RTN_LOCAL : RTN_UNICAST);
+  rtnl_route_set_scope(route.get(), wanted.local ? RT_SCOPE_HOST : RT_SCOPE_LINK);
+  if (wanted.source) rtnl_route_set_pref_src(route.get(), to_nl(Prefix::of_host(*wanted.source)).get());
+  rtnl_nexthop* hop = rtnl_route_nh_alloc();
+  rtnl_route_nh_set_ifindex(hop, index_of(wanted.device));
+  rtnl_route_add_nexthop(route.get(), hop);
+  return route;
+}
+
+Owned<rtnl_rule> to_nl(const PolicyRule& wanted) {
+  Owned<rtnl_rule> rule(rtnl_rule_alloc(), rtnl_rule_put);
+  rtnl_rule_set_family(rule.get(), to_af(wanted.family));
+  rtnl_rule_set_prio(rule.get(), wanted.priority);
+  if (wanted.mark != 0) rtnl_rule_set_mark(rule.get(), wanted.mark);
+  if (!wanted.arriving_on.empty()) rtnl_rule_set_iif(rule.get(), wanted.arriving_on.c_str());
+  if (wanted.only_a_target) {
+    rtnl_rule_set_action(rule.get(), FR_ACT_NOP);
+  } else if (wanted.skip_to != 0) {
+    rtnl_rule_set_action(rule.get(), FR_ACT_GOTO);
+    rtnl_rule_set_goto(rule.get(), wanted.skip_to);
+  } else {
+    rtnl_rule_set_action(rule.get(), FR_ACT_TO_TBL);
+    rtnl_rule_set_table(rule.get(), wanted.table);
+  }
+  return rule;
+}
+
+template <class Edit>
+void change_link(nl_sock* socket, const std::string& device, Edit edit) {
+  rtnl_link* found = nullptr;
+  require(rtnl_link_get_kernel(socket, 0, device.c_str(), &found), "find the device " + device);
+  const Owned<rtnl_link> link(found, rtnl_link_put);
+  const Owned<rtnl_link> change(rtnl_link_alloc(), rtnl_link_put);
+  edit(change.get());
+  require(rtnl_link_change(socket, link.get(), change.get(), 0), "configure the device " + device);
+}
+
+}  // namespace
+
+Netlink::Netlink() : socket_(nl_socket_alloc(), nl_socket_free) {
+  require(nl_connect(socket_.get(), NETLINK_ROUTE), "open a netlink socket");
+}
+
+void Netlink::set_up(const std::string& device, unsigned queue_length) {
+  change_link(socket_.get(), device, [&](rtnl_link* change) {
+    rtnl_link_set_flags(change, IFF_UP);
+    rtnl_link_set_txqlen(change, queue_length);
+  });
+}
+
+void Netlink::set_ipv4_option(const std::string& device, int option, uint32_t value) {
+  change_link(socket_.get(), device,
+              [&](rtnl_link* change) { rtnl_link_inet_set_conf(change, option, value); });
+}
+
+void Netlink::add_address(const std::string& device, const Prefix& address) {
+  const Owned<rtnl_addr> request(rtnl_addr_alloc(), rtnl_addr_put);
+  rtnl_addr_set_ifindex(request.get(), index_of(device));
+  rtnl_addr_set_local(request.get(), to_nl(address).get());
+  if (!address.address.is_v4()) rtnl_addr_set_flags(request.get(), IFA_F_NODAD);
+  require(rtnl_addr_add(socket_.get(), request.get(), 0),
+          fmt::format("add the address {} to {}", to_string(address), device));
+}
+
+std::vector<IpAddress> Netlink::addresses() {
+  nl_cache* listed = nullptr;
+  require(rtnl_addr_alloc_cache(socket_.get(), &listed), "list this host's addresses");
+  const Owned<nl_cache> cache(listed, nl_cache_free);
+  std::vector<IpAddress> found;
+  for (nl_object* item = nl_cache_get_first(listed); item != nullptr; item = nl_cache_get_next(item)) {
+    auto* entry = reinterpret_cast<rtnl_addr*>(item);
+    const int family = rtnl_addr_get_family(entry);
+    // An address that is still being checked for duplicates cannot be a route's source.
+    if ((family != AF_INET && family != AF_INET6) || (rtnl_addr_get_flags(entry) & IFA_F_TENTATIVE)) continue;
+    const nl_addr* local = rtnl_addr_get_local(entry);
+    found.push_back(IpAddress::from_bytes(
+        {static_cast<const uint8_t*>(nl_addr_get_binary_addr(local)), nl_addr_get_len(local)}));
+  }
+  return found;
+}
+
+void Netlink::add_route(const KernelRoute& route) {
+  require(rtnl_route_add(socket_.get(), to_nl(route).get(), NLM_F_REPLACE),
+          fmt::format("add a route to {} on {}", to_string(route.to), route.device));
+}
+
+void Netlink::remove_route(const KernelRoute& route) noexcept {
+  rtnl_route_delete(socket_.get(), to_nl(route).get(), 0);
+}
+
+void Netlink::add_rule(const PolicyRule& rule) {
+  const int result = rtnl_rule_add(socket_.get(), to_nl(rule).get(), NLM_F_EXCL);
+  if (result != -NLE_EXIST) require(result, fmt::format("add the routing rule {}", rule.priority));
+}
+
+void Netlink::remove_rule(const PolicyRule& rule) noexcept {
+  rtnl_rule_delete(socket_.get(), to_nl(rule).get(), 0);
+}
+
+}  // namespace shortpipe::os
