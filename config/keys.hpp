@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace shortpipe::config {
 
@@ -20,6 +21,8 @@ struct PrivateKey {
 PrivateKey generate_key();
 PublicKey public_key_of(const PrivateKey& key);
 std::string to_string(const PublicKey& key);
+// Throws an InputError that never repeats the text, which may be a secret.
+PublicKey parse_public_key(std::string_view text);
 
 // Both throw InputError. Writing uses mode 0600 and never overwrites.
 PrivateKey read_key_file(const std::string& path);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -23,10 +24,14 @@ struct NodeSetup {
   const Node& self() const { return *network.find_node(name); }
 };
 
+// The congestion controls that this host lets a node use, given those that the file asks of it: the
+// kernel may load one on demand.
+using UsableAlgorithms = std::function<std::vector<std::string>(const std::vector<std::string>& wanted)>;
+
 // Also checks that the node exists, that the key is its own, and that the algorithms with which it is
-// to send are among `algorithms`, those that this host lets it use.
+// to send are usable.
 NodeSetup load_node(const std::string& path, const std::string& node, const std::string& key_file,
-                    const std::vector<std::string>& algorithms);
+                    const UsableAlgorithms& algorithms);
 
 // A network file that parses back to the same value.
 std::string to_yaml(const Network& network);

@@ -1,0 +1,22 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "cli/command.hpp"
+#include "config/keys.hpp"
+
+namespace shortpipe::cli {
+
+void define_keygen(Command& command) {
+  const auto path = std::make_shared<std::string>();
+  command.describe("Write a new private key, and print its public key");
+  command.option("FILE", *path, "The key file to create, with mode 0600", {.required = true});
+  command.action([path] {
+    const config::PrivateKey key = config::generate_key();
+    config::write_key_file(*path, key);
+    fmt::print("{}\n", to_string(public_key_of(key)));
+    return 0;
+  });
+}
+
+}  // namespace shortpipe::cli

@@ -1,0 +1,58 @@
+#include "config/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace shortpipe::config {
+namespace {
+
+struct Close {
+  void operator()(FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<FILE, Close>;
+
+[[noreturn]] void refuse(const std::string& path, std::string_view action, int error) {
+  throw InputError(fmt::format("{}: cannot {}: {}", printable(path), action, std::strerror(error)));
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path, Bytes limit, std::string_view kind) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) refuse(path, "read", errno);
+  std::string content(limit.count + 1, '\0');
+  content.resize(std::fread(content.data(), 1, content.size(), file.get()));
+  if (std::ferror(file.get()) != 0) refuse(path, "read", errno);
+  if (content.size() > limit.count) {
+    throw InputError(
+        fmt::format("{}: larger than {}, the limit for {}", printable(path), to_string(limit), kind));
+  }
+  return content;
+}
+
+void write_new_file(const std::string& path, std::string_view content, mode_t mode) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor < 0 && errno == EEXIST) {
+    throw InputError(fmt::format("{}: already exists, and is never overwritten", printable(path)));
+  }
+  if (descriptor < 0) refuse(path, "create", errno);
+  const File file(fdopen(descriptor, "wb"));
+  if (file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
+      std::fflush(file.get()) == 0 && fsync(descriptor) == 0) {
+    return;
+  }
+  const int error = errno;
+  unlink(path.c_str());
+  refuse(path, "write", error);
+}
+
+}  // namespace shortpipe::config

@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "config/reader.hpp"
+#include "config/values.hpp"
+
+namespace shortpipe::config {
+namespace {
+
+// [::] takes both families, and 0.0.0.0 all of IPv4.
+bool covers(const IpAddress& bound, const IpAddress& other) {
+  return bound == other || bound == IpAddress{Family::kIpv6} || (bound == IpAddress{} && other.is_v4());
+}
+
+bool clash(const Endpoint& a, const Endpoint& b) {
+  return a.port == b.port && (covers(a.address, b.address) || covers(b.address, a.address));
+}
+
+void check_listener(const Network& network, const Node& entry, const Endpoint& listen, const Field& field) {
+  if (entry.listen && clash(listen, *entry.listen)) {
+    field.refuse(fmt::format("{} clashes with {}, where {} listens for other nodes; choose another port",
+                             to_string(listen), to_string(*entry.listen), entry.name));
+  }
+  const auto other = std::ranges::find_if(network.forwards, [&](const Forward& forward) {
+    return forward.entry == entry.name && clash(listen, forward.listen);
+  });
+  if (other != network.forwards.end()) {
+    field.refuse(fmt::format("{} clashes with {} of forward {} on {}; choose another port", to_string(listen),
+                             to_string(other->listen), quote(other->name), entry.name));
+  }
+}
+
+}  // namespace
+
+void Reader::read_forwards(const Field& forwards) {
+  for (const Node& node : network_.nodes) mark_island(node.name, facts(node.name).index);
+  for (const Field& entry : forwards.items()) read_forward(entry);
+}
+
+void Reader::mark_island(const std::string& node, size_t island) {
+  NodeFacts& reached = facts_to_fill(node);
+  if (reached.island) return;
+  reached.island = island;
+  for (const std::string& neighbour : reached.neighbours) mark_island(neighbour, island);
+}
+
+void Reader::read_forward(const Field& map) {
+  const auto name = map.peek("name").parse(parse_name);
+  const Fields fields(map, Section::kForward, name ? "forward " + *name : "a forward",
+                      {"name", "entry", "listen", "exit", "to", "allow", "chain"});
+  fields.required("name");
+  if (name && !forward_names_.insert(lower_case(*name)).second) {
+    fields["name"].refuse(fmt::format("another forward is already named {}", quote(*name)));
+  }
+  const auto entry = read_node_name(fields.required("entry"));
+  const auto exit = read_node_name(fields.required("exit"));
+  const auto listen = fields.required("listen").parse([](auto text) { return parse_listen(text, {}); });
+  const auto to = fields.required("to").parse([](auto text) { return parse_host_port(text, {}); });
+  auto allow = fields["allow"].parse_each(parse_prefix);
+  auto chain = read_chain(fields["chain"]);
+
+  if (entry && listen)
+    check_listener(network_, network_.nodes[facts(*entry).index], *listen, fields["listen"]);
+  if (!entry || !exit) return;
+  if (chain && chain->front() == *exit) std::ranges::reverse(*chain);
+  if (*entry == *exit) {
+    fields["exit"].refuse(fmt::format("{} is also the entry; a forward leads to another node", *exit));
+  } else if (chain && (chain->front() != *entry || chain->back() != *exit)) {
+    fields["chain"].refuse(fmt::format("must lead from the entry, {}, to the exit, {}", *entry, *exit));
+  } else if (segments_known_ && facts(*entry).island != facts(*exit).island) {
+    fields["exit"].refuse(fmt::format("no segments lead from {} to {}", *entry, *exit));
+  }
+  if (name && listen && to) {
+    network_.forwards.push_back({*name, *entry, *listen, *exit, *to, std::move(allow), std::move(chain)});
+  }
+}
+
+}  // namespace shortpipe::config

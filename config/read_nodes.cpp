@@ -1,0 +1,113 @@
+#include <fmt/core.h>
+
+#include "base/quantity.hpp"
+#include "base/text.hpp"
+#include "config/reader.hpp"
+#include "config/values.hpp"
+
+namespace shortpipe::config {
+
+void Reader::read_nodes(const Field& nodes) {
+  if (!nodes) return;
+  const std::vector<Field::Entry> entries = nodes.entries();
+  if (entries.empty()) nodes.refuse("give at least one node, as `NAME: {public_key: KEY, address: HOST}`");
+  if (entries.size() > kMaxNodes) {
+    nodes.refuse(fmt::format("{} nodes, but the limit is {}", entries.size(), kMaxNodes));
+    return;
+  }
+  for (const Field::Entry& entry : entries) read_node(entry);
+  // An ip is checked against every subnet, even one further down.
+  for (Node& node : network_.nodes) read_ips(nodes.peek(node.name).peek("ip"), node);
+}
+
+void Reader::read_node(const Field::Entry& entry) {
+  Node node{.name =
+                entry.key.parse(parse_name).value_or(std::string(entry.name.substr(0, kMaxNameLength + 1)))};
+  const auto [known, fresh] =
+      facts_.emplace(lower_case(node.name), NodeFacts{network_.nodes.size(), entry.key.place()});
+  NodeFacts& facts = known->second;
+  if (!fresh) {
+    entry.key.refuse(fmt::format("repeated node {}, first on line {}; letter case does not tell names apart",
+                                 quote(node.name), facts.place.line));
+    return;
+  }
+  const Fields fields(entry.value, Section::kNode, "node " + node.name,
+                      {"public_key", "address", "listen", "ip", "subnets", "masquerade", "memory"});
+
+  if (const Field keys = purpose_ == Purpose::kLab ? fields["public_key"] : fields.required("public_key")) {
+    facts.key_place = keys.place();
+    read_public_keys(keys, node);
+  }
+
+  facts.has_address = static_cast<bool>(fields["address"]);
+  node.address = fields["address"].parse([](auto text) { return parse_host_port(text, kDefaultPort); });
+  const uint16_t port = node.address ? node.address->port : kDefaultPort;
+  node.listen = fields["listen"].parse([&](auto text) { return parse_listen(text, port); });
+  if (node.address && !fields["listen"]) node.listen = Endpoint{IpAddress{Family::kIpv6}, port};
+
+  read_subnets(fields["subnets"], node);
+  node.masquerade = fields["masquerade"].parse(parse_bool).value_or(node.masquerade);
+  node.memory = fields["memory"].parse(within(parse_size, kMinMemory, kMaxMemory)).value_or(node.memory);
+  network_.nodes.push_back(std::move(node));
+}
+
+void Reader::read_public_keys(const Field& keys, Node& node) {
+  const std::vector<Field> items = keys.one_or_more();
+  if (items.size() > 2) keys.refuse("give one key, or [OLD, NEW] while rotating");
+  for (const Field& item : items) {
+    const auto key = item.parse(parse_public_key);
+    if (!key) continue;
+    const auto [owner, fresh] = keys_.emplace(*key, Claim{node.name, item.place().line});
+    if (owner->second.node != node.name) {
+      item.refuse(
+          fmt::format("{} has the same key as {} (line {}); make one for each with `shortpipe keygen`",
+                      node.name, owner->second.node, owner->second.line));
+    }
+    if (fresh) node.public_keys.push_back(*key);
+  }
+}
+
+void Reader::read_subnets(const Field& subnets, Node& node) {
+  for (const Field& item : subnets.items()) {
+    const auto subnet = item.parse(parse_subnet);
+    if (!subnet) continue;
+    if (const auto* other = overlapping_subnet(*subnet)) {
+      item.refuse(fmt::format("{} of {} overlaps {} of {} (line {}); an address can be in one subnet only",
+                              to_string(*subnet), node.name, to_string(other->first), other->second.node,
+                              other->second.line));
+      continue;
+    }
+    subnets_.emplace(*subnet, Claim{node.name, item.place().line});
+    node.subnets.push_back(*subnet);
+  }
+}
+
+void Reader::read_ips(const Field& ips, Node& node) {
+  for (const Field& item : ips.items()) {
+    const auto ip = item.parse(parse_ip);
+    if (!ip) continue;
+    const auto* subnet = overlapping_subnet(Prefix::of_host(*ip));
+    const auto [owner, fresh] = ips_.emplace(*ip, Claim{node.name, item.place().line});
+    if (!fresh) {
+      item.refuse(fmt::format("{} is already the ip of {} (line {})", to_string(*ip), owner->second.node,
+                              owner->second.line));
+    } else if (subnet != nullptr && subnet->second.node != node.name) {
+      item.refuse(fmt::format("{} is inside {}, a subnet of {} (line {})", to_string(*ip),
+                              to_string(subnet->first), subnet->second.node, subnet->second.line));
+    } else if (node.ips.size() == 2 || (node.ips.size() == 1 && node.ips[0].family == ip->family)) {
+      item.refuse("a node has at most one IPv4 and one IPv6 address; list others under 'subnets'");
+    } else {
+      node.ips.push_back(*ip);
+    }
+  }
+}
+
+// Among sorted prefixes that do not overlap each other, only the two neighbours can overlap a new one.
+const std::pair<const Prefix, Reader::Claim>* Reader::overlapping_subnet(const Prefix& prefix) const {
+  auto near = subnets_.lower_bound(prefix);
+  if (near != subnets_.end() && near->first.overlaps(prefix)) return &*near;
+  if (near != subnets_.begin() && (--near)->first.overlaps(prefix)) return &*near;
+  return nullptr;
+}
+
+}  // namespace shortpipe::config

@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+
+#include "config/reader.hpp"
+#include "config/values.hpp"
+
+namespace shortpipe::config {
+namespace {
+
+bool has_ports(uint8_t protocol) {
+  return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || protocol == IPPROTO_SCTP ||
+         protocol == IPPROTO_UDPLITE || protocol == IPPROTO_DCCP;
+}
+
+Match read_match(const Field& map) {
+  if (map.is_null()) map.refuse("is empty; write `match: {}` to match everything");
+  const Fields fields(map, Section::kMatch, "a match",
+                      {"protocol", "from", "to", "port", "source_port", "dscp"});
+  Match match{.from = fields["from"].parse_each(parse_prefix),
+              .to = fields["to"].parse_each(parse_prefix),
+              .source_ports = fields["source_port"].parse_each(parse_port_range),
+              .ports = fields["port"].parse_each(parse_port_range),
+              .dscps = fields["dscp"].parse_each(parse_dscp)};
+  for (const std::vector<uint8_t>& numbers : fields["protocol"].parse_each(parse_protocol)) {
+    match.protocols.insert(match.protocols.end(), numbers.begin(), numbers.end());
+  }
+  const bool needs_ports = !match.ports.empty() || !match.source_ports.empty();
+  if (needs_ports && !match.protocols.empty() && std::ranges::none_of(match.protocols, has_ports)) {
+    fields["protocol"].refuse("has no ports, so this rule could never match; remove the port");
+  }
+  return match;
+}
+
+}  // namespace
+
+std::optional<Chain> Reader::read_chain(const Field& list) {
+  if (!list) return std::nullopt;
+  const std::vector<Field> items = list.items();
+  if (items.size() < 2 || items.size() > kMaxChainNodes) {
+    list.refuse(fmt::format("a chain lists 2 to {} nodes, as [A, B, C]", kMaxChainNodes));
+    return std::nullopt;
+  }
+  Chain chain;
+  std::optional<std::string> previous;
+  for (const Field& item : items) {
+    const auto node = read_node_name(item);
+    if (node && std::ranges::find(chain, *node) != chain.end()) {
+      item.refuse(fmt::format("the chain passes {} twice", *node));
+    } else if (node) {
+      if (previous && segments_known_ && !facts(*node).neighbours.contains(*previous)) {
+        item.refuse(fmt::format("no segment joins {0} and {1}; add `- between: [{0}, {1}]` to 'segments'",
+                                *previous, *node));
+      }
+      chain.push_back(*node);
+    }
+    previous = node;
+  }
+  return chain.size() == items.size() ? std::optional(chain) : std::nullopt;
+}
+
+void Reader::read_rule(const Field& entry) {
+  const Fields fields(entry, Section::kRule, "a rule", {"match", "mode", "open", "chain"});
+  const Field match = fields.required("match");
+  if (match && entry.entries().size() == 1)
+    entry.refuse("this rule sets nothing; add 'mode', 'open' or 'chain'");
+  network_.rules.push_back({.match = read_match(match),
+                            .mode = fields["mode"].parse(parse_mode),
+                            .open = fields["open"].parse(parse_opening),
+                            .chain = read_chain(fields["chain"])});
+}
+
+}  // namespace shortpipe::config

@@ -1,0 +1,63 @@
+#include "config/reader.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace shortpipe::config {
+
+Reader::Reader(const Value& root, Purpose purpose, Errors& errors) : purpose_(purpose) {
+  if (root.kind == Value::Kind::kRefused) errors.throw_if_any();
+  if (root.kind != Value::Kind::kMap) {
+    errors.stop({}, "expected a network file, with `nodes:` and `segments:`; `shortpipe init` writes one");
+  }
+  const Field file(errors, "", &root);
+  // Another version's keys would only bury this error under others.
+  if (const Field version = file.peek("version"); version && !version.says("1") && !version.says("1.0")) {
+    errors.stop(version.place(), "version: this release reads only version 1 of the network file");
+  }
+  const Fields fields(file, Section::kFile, "the file",
+                      {"version", "nodes", "segments", "chains", "rules", "forwards"});
+
+  read_nodes(fields.required("nodes"));
+
+  const Field segments = fields.required("segments");
+  for (const Field& segment :
+       network_.nodes.size() > 1 ? segments.one_or_more(kMaxSegments) : segments.items(kMaxSegments)) {
+    read_segment(segment);
+  }
+  if (network_.segments.empty()) segments_known_ = false;
+
+  const Field chains = fields["chains"];
+  for (const Field& list : chains.is_list_of_text() ? std::vector{chains} : chains.items()) {
+    if (auto chain = read_chain(list)) network_.chains.push_back(std::move(*chain));
+  }
+  for (const Field& rule : fields["rules"].items()) read_rule(rule);
+  read_forwards(fields["forwards"]);
+  errors.throw_if_any();
+}
+
+const Reader::NodeFacts& Reader::facts(std::string_view node) const { return facts_.at(lower_case(node)); }
+
+Reader::NodeFacts& Reader::facts_to_fill(std::string_view node) { return facts_.at(lower_case(node)); }
+
+std::string Reader::unknown_node(std::string_view name) const {
+  std::vector<std::string_view> names;
+  names.reserve(network_.nodes.size());
+  for (const Node& node : network_.nodes) names.emplace_back(node.name);
+  return fmt::format("unknown node {}{}", quote(name), suggest(name, names));
+}
+
+std::optional<std::string> Reader::read_node_name(const Field& field) {
+  if (network_.nodes.empty()) return std::nullopt;  // which is the error, not each use of a name
+  const auto name = field.parse([](std::string_view text) { return text; });
+  if (!name) return std::nullopt;
+  if (const auto found = facts_.find(lower_case(*name)); found != facts_.end()) {
+    return network_.nodes[found->second.index].name;
+  }
+  // Aliases can repeat one bad name without end, and the search for a mend is slow.
+  if (unknown_names_.insert(field.place()).second) field.refuse(unknown_node(*name));
+  return std::nullopt;
+}
+
+}  // namespace shortpipe::config

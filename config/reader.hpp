@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "config/fields.hpp"
+#include "config/load.hpp"
+
+namespace shortpipe::config {
+
+// Reads a document into a Network, section by section, checking each against those before it. Each
+// section has its own file, read_SECTION.cpp.
+class Reader {
+ public:
+  // Throws InputError if the file has any error.
+  Reader(const Value& root, Purpose purpose, Errors& errors);
+
+  const Network& network() const { return network_; }
+
+  // What the checks need to know of a node, beyond its typed values.
+  struct NodeFacts {
+    size_t index = 0;  // in Network::nodes
+    Place place;
+    Place key_place;
+    bool has_address = false;  // even a bad one, which is then the only error
+    std::set<std::string> neighbours;
+    std::optional<size_t> island;                           // the same for all nodes that segments connect
+    std::vector<std::pair<std::string, Place>> algorithms;  // those it is to send with
+  };
+  const NodeFacts& facts(std::string_view node) const;
+  std::string unknown_node(std::string_view name) const;  // the message
+
+ private:
+  struct Claim {
+    std::string node;
+    int line = 0;
+  };
+
+  void read_nodes(const Field& nodes);
+  void read_node(const Field::Entry& entry);
+  void read_public_keys(const Field& keys, Node& node);
+  void read_subnets(const Field& subnets, Node& node);
+  void read_ips(const Field& ips, Node& node);
+  const std::pair<const Prefix, Claim>* overlapping_subnet(const Prefix& prefix) const;
+
+  using Ends = std::array<std::string, 2>;
+  void read_segment(const Field& entry);
+  std::optional<Ends> read_between(const Field& between);
+  void read_sending(const Fields& fields, Segment& segment);
+
+  std::optional<Chain> read_chain(const Field& list);
+  void read_rule(const Field& entry);
+
+  void read_forwards(const Field& forwards);
+  void read_forward(const Field& map);
+  void mark_island(const std::string& node, size_t island);
+
+  std::optional<std::string> read_node_name(const Field& field);  // as `nodes` spells it
+  NodeFacts& facts_to_fill(std::string_view node);
+
+  Purpose purpose_;
+  Network network_;
+  std::map<std::string, NodeFacts> facts_;  // by name in lower case
+  std::map<PublicKey, Claim> keys_;
+  std::map<Prefix, Claim> subnets_;  // no two overlap
+  std::map<IpAddress, Claim> ips_;
+  std::set<std::string> forward_names_;  // in lower case
+  std::set<Place> unknown_names_;
+  bool segments_known_ = true;  // if not, a missing segment may only follow from an earlier error
+};
+
+// Wraps a parser so that it also refuses values outside a range.
+template <class Quantity>
+auto within(Quantity (*parser)(std::string_view), Quantity least, Quantity most) {
+  return [=](std::string_view text) {
+    using shortpipe::to_string;
+    const Quantity value = parser(text);
+    if (value < least || value > most) {
+      throw InputError(to_string(value) + " is out of range; give " + to_string(least) + " to " +
+                       to_string(most));
+    }
+    return value;
+  };
+}
+
+}  // namespace shortpipe::config

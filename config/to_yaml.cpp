@@ -1,0 +1,124 @@
+#include <fmt/format.h>
+
+#include "config/load.hpp"
+#include "config/values.hpp"
+
+// Every value is written exactly, in base units. Validated names and hosts need quotes, but no escapes.
+namespace shortpipe::config {
+namespace {
+
+std::string scalar(std::string_view text) { return fmt::format("\"{}\"", text); }
+std::string scalar(unsigned number) { return std::to_string(number); }
+std::string scalar(double number) { return fmt::format("{}", number); }
+std::string scalar(Bytes size) { return fmt::format("{}B", size.count); }
+std::string scalar(Rate rate) { return fmt::format("{}bit", rate.bits_per_second); }
+std::string scalar(Duration time) { return fmt::format("{}us", time.count()); }
+std::string scalar(PortRange ports) { return fmt::format("{}-{}", ports.first, ports.last); }
+std::string scalar(uint8_t number) { return std::to_string(number); }
+std::string scalar(Mode mode) { return scalar(kModeNames[static_cast<size_t>(mode)]); }
+std::string scalar(Opening open) { return scalar(kOpeningNames[static_cast<size_t>(open)]); }
+std::string scalar(const PublicKey& key) { return scalar(to_string(key)); }
+std::string scalar(const IpAddress& address) { return scalar(to_string(address)); }
+std::string scalar(const Prefix& prefix) { return scalar(to_string(prefix)); }
+std::string scalar(const Endpoint& endpoint) { return scalar(to_string(endpoint)); }
+std::string scalar(const HostPort& target) { return scalar(to_string(target)); }
+
+template <class Item>
+std::string scalar(const std::vector<Item>& items) {
+  std::vector<std::string> texts;
+  texts.reserve(items.size());
+  for (const Item& item : items) texts.push_back(scalar(item));
+  return fmt::format("[{}]", fmt::join(texts, ", "));
+}
+
+// A map on one line, without the keys that are unset or empty.
+class Map {
+ public:
+  Map& raw(std::string_view key, std::string_view yaml) {
+    entries_.push_back(fmt::format("{}: {}", key, yaml));
+    return *this;
+  }
+  template <class Typed>
+  Map& add(std::string_view key, const Typed& value) {
+    return raw(key, scalar(value));
+  }
+  template <class Typed>
+  Map& add(std::string_view key, const std::optional<Typed>& value) {
+    return value ? add(key, *value) : *this;
+  }
+  template <class Typed>
+  Map& add(std::string_view key, const std::vector<Typed>& values) {
+    return values.empty() ? *this : raw(key, scalar(values));
+  }
+  std::string text() const { return fmt::format("{{{}}}", fmt::join(entries_, ", ")); }
+
+ private:
+  std::vector<std::string> entries_;
+};
+
+std::string line_of(const Node& node) {
+  Map map;
+  map.add("public_key", node.public_keys).add("address", node.address).add("listen", node.listen);
+  map.add("ip", node.ips).add("subnets", node.subnets).add("memory", node.memory);
+  if (node.masquerade) map.raw("masquerade", "true");
+  return fmt::format("{}: {}", scalar(node.name), map.text());
+}
+
+std::string line_of(const Segment& segment) {
+  Map senders;
+  for (const size_t end : {0, 1}) {
+    const auto& [congestion, buffer] = segment.sent_by[end];
+    if (congestion || buffer) {
+      senders.raw(scalar(segment.between[end]),
+                  Map().add("congestion", congestion).add("buffer", buffer).text());
+    }
+  }
+  Map map;
+  map.add("between", Chain{segment.between[0], segment.between[1]}).add("lanes", segment.lanes);
+  map.raw("sent_by", senders.text());
+  if (const auto& lab = segment.lab) {
+    Map link;
+    link.add("rate", lab->rate).add("rtt", lab->rtt).raw("loss", fmt::format("{:.12g}%", lab->loss * 100));
+    map.raw("lab", link.add("queue", lab->queue).add("burst", lab->burst).text());
+  }
+  return "- " + map.text();
+}
+
+std::string line_of(const Chain& chain) { return "- " + scalar(chain); }
+
+std::string line_of(const Rule& rule) {
+  Map match;
+  match.add("protocol", rule.match.protocols).add("from", rule.match.from).add("to", rule.match.to);
+  match.add("source_port", rule.match.source_ports)
+      .add("port", rule.match.ports)
+      .add("dscp", rule.match.dscps);
+  Map map;
+  map.raw("match", match.text()).add("mode", rule.mode).add("open", rule.open).add("chain", rule.chain);
+  // A rule must set something, and this is how one that changes nothing gets here.
+  if (!rule.mode && !rule.open && !rule.chain) map.raw("class", "default");
+  return "- " + map.text();
+}
+
+std::string line_of(const Forward& forward) {
+  Map map;
+  map.add("name", forward.name).add("entry", forward.entry).add("listen", forward.listen);
+  map.add("exit", forward.exit).add("to", forward.to).add("allow", forward.allow).add("chain", forward.chain);
+  return "- " + map.text();
+}
+
+template <class Item>
+std::string section(std::string_view key, const std::vector<Item>& items) {
+  std::string text = fmt::format("{}:{}\n", key, items.empty() ? " []" : "");
+  for (const Item& item : items) text += fmt::format("  {}\n", line_of(item));
+  return text;
+}
+
+}  // namespace
+
+std::string to_yaml(const Network& network) {
+  return "version: 1\n" + section("nodes", network.nodes) + section("segments", network.segments) +
+         section("chains", network.chains) + section("rules", network.rules) +
+         section("forwards", network.forwards);
+}
+
+}  // namespace shortpipe::config

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+
+namespace shortpipe::config {
+
+enum class Section { kFile, kNode, kSegment, kSentBy, kLab, kRule, kMatch, kForward };
+
+// A setting of the file format that this release lacks. It is refused, so that no file seems to do what
+// it does not.
+struct Unsupported {
+  Section section;
+  std::string_view key;
+  std::string_view except;  // the value that says what happens anyway, and so is accepted
+  std::string_view only;    // if set, just this value is refused, and the key is otherwise supported
+};
+
+inline constexpr Unsupported kUnsupported[] = {
+    {Section::kFile, "classes"},
+    {Section::kNode, "internet", "false"},
+    {Section::kNode, "internet_via"},
+    {Section::kNode, "when_down", "direct"},
+    {Section::kNode, "http", "off"},
+    {Section::kSegment, "name"},
+    {Section::kSegment, "address"},
+    {Section::kSegment, "interface"},
+    {Section::kSegment, "standby", "false"},
+    {Section::kSegment, "transport", "tcp"},
+    {Section::kSegment, "rate"},
+    {Section::kSegment, "fec", "off"},
+    {.section = Section::kSegment, .key = "congestion", .only = "fixed"},
+    {Section::kSentBy, "rate"},
+    {Section::kSentBy, "fec", "off"},
+    {.section = Section::kSentBy, .key = "congestion", .only = "fixed"},
+    {Section::kRule, "class", "default"},
+    {Section::kForward, "class", "default"},
+};
+
+}  // namespace shortpipe::config

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/rule.hpp"
+
+// The network file's single values. Each parser throws an InputError that says what to write instead.
+namespace shortpipe::config {
+
+inline constexpr std::string_view kModeNames[] = {"split", "tunnel", "reject"};  // in the order of Mode
+inline constexpr std::string_view kOpeningNames[] = {"confirmed", "early"};      // and of Opening
+
+std::string parse_name(std::string_view text);
+std::optional<bool> as_bool(std::string_view text);
+bool parse_bool(std::string_view text);
+unsigned parse_count(std::string_view text, unsigned least, unsigned most);
+std::string parse_algorithm(std::string_view text);
+Mode parse_mode(std::string_view text);
+Opening parse_opening(std::string_view text);
+
+PortRange parse_port_range(std::string_view text);
+std::vector<uint8_t> parse_protocol(std::string_view text);  // "icmp" stands for two numbers
+uint8_t parse_dscp(std::string_view text);
+
+IpAddress parse_ip(std::string_view text);
+Prefix parse_prefix(std::string_view text);  // with no host bits
+Prefix parse_subnet(std::string_view text);  // nor a default route
+// Without a `default_port`, the text must give one.
+HostPort parse_host_port(std::string_view text, std::optional<uint16_t> default_port);
+Endpoint parse_listen(std::string_view text, std::optional<uint16_t> default_port);
+
+}  // namespace shortpipe::config
