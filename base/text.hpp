@@ -8,6 +8,7 @@ namespace shortpipe {
 
 // Every private key starts with this, so that a message can leave one out wherever it was pasted.
 inline constexpr std::string_view kPrivateKeyPrefix = "shortpipe-private-";
+size_t find_private_key(std::string_view text);  // where one starts, or npos
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);

@@ -17,6 +17,10 @@ namespace {
 
 using Kind = Value::Kind;
 
+// yaml-cpp lets a quote that is never closed swallow the rest of the file in silence. This comment goes
+// after the last line, so that such a value gives itself away.
+constexpr std::string_view kLastComment = "#shortpipe:end-of-file";
+
 Place place_of(const YAML::Mark& mark) { return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1}; }
 
 // Builds values from the parser's events, since yaml-cpp's own tree knows no merges and has no bounds.
@@ -42,7 +46,8 @@ class Builder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     Value& value = create(Kind::kText, mark, tag);
-    if (lower_case(text).find(kPrivateKeyPrefix) == std::string::npos) {
+    if (trimmed(text).ends_with(kLastComment)) errors_.stop(value.place, "this quote is never closed");
+    if (find_private_key(text) == std::string::npos) {
       value.text = trimmed(text);
     } else {
       value.kind = Kind::kRefused;
@@ -159,6 +164,9 @@ std::string_view syntax_hint(std::string_view text, int line_number) {
   std::string line;
   for (int i = 0; i < line_number; ++i) std::getline(lines, line);
   if (line.find('\t') < line.find_first_not_of(" \t")) return "; indent with spaces, not tabs";
+  if (text.find(":\u00a0") != std::string_view::npos || line.find("\u00a0") != std::string::npos)
+    return "; replace the file's no-break spaces with plain ones";
+  if (line.starts_with("```")) return "; remove the Markdown fence";
   if (line.find("]:") != std::string::npos) return "; put an IPv6 address in quotes, as in \"[::]:7443\"";
   return "; check the indentation, brackets and quotes here and just above";
 }
@@ -168,7 +176,12 @@ std::string_view syntax_hint(std::string_view text, int line_number) {
 Document::Document(std::string_view text, Errors& errors) {
   if (text.size() > kMaxFileSize.count)
     errors.stop({}, fmt::format("larger than {}", to_string(kMaxFileSize)));
-  std::istringstream stream{std::string(text)};
+  // YAML allows lines that end in CR alone, but yaml-cpp does not.
+  std::string lines(text);
+  if (text.find('\n') == std::string_view::npos) std::ranges::replace(lines, '\r', '\n');
+  const Place end{static_cast<int>(std::ranges::count(lines, '\n')) + 1, 1};
+  const bool is_utf8 = text.find('\0') == std::string_view::npos;
+  std::istringstream stream(is_utf8 ? fmt::format("{}\n{}\n", lines, kLastComment) : lines);
   Builder builder(values_, errors);
   try {
     YAML::Parser parser(stream);
@@ -179,8 +192,8 @@ Document::Document(std::string_view text, Errors& errors) {
       errors.stop(builder.root()->place, "a second YAML document starts here; a network file holds one");
     }
   } catch (const YAML::Exception& error) {
-    const Place place = place_of(error.mark);
-    errors.stop(place, fmt::format("not valid YAML: {}{}", error.msg, syntax_hint(text, place.line)));
+    const Place place = place_of(error.mark).line > end.line ? end : place_of(error.mark);
+    errors.stop(place, fmt::format("not valid YAML: {}{}", error.msg, syntax_hint(lines, place.line)));
   }
 }
 

@@ -11,7 +11,8 @@ namespace shortpipe::config {
 void Errors::add(Place place, std::string message) {
   found_.emplace(place, std::move(message));
   if (found_.size() >= kMaxErrors) {
-    stop(found_.rbegin()->first, fmt::format("stopped after {} errors", kMaxErrors));
+    const Place last = found_.rbegin()->first;
+    stop({last.line + 1, 1}, fmt::format("stopped after {} errors", kMaxErrors));
   }
 }
 

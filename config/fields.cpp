@@ -35,6 +35,8 @@ std::string mend_for_key(const Field::Entry& entry, const std::vector<std::strin
   if (entry.value.is_null() && is_digits(entry.name.substr(0, 1))) {
     return "; inside { }, a comma ends the value, so put a list in [ ] and write decimals with a point";
   }
+  if (entry.name.find("\u00a0") != std::string_view::npos)
+    return "; replace its no-break spaces with plain ones";
   return suggest(entry.name, keys);
 }
 
