@@ -1,0 +1,70 @@
+# Every key of the network file. A value marked "default" is what you get without its line.
+# docs/network-file.md has the details. The private halves of these keys were not kept:
+# make your own with `shortpipe init` or `shortpipe keygen`.
+version: 1                            # default
+
+x-long-haul: &long-haul               # keys that start with x- are free, to hold anchors
+  congestion: bbr
+  buffer: 64MiB
+
+nodes:
+  frankfurt:
+    # Required. While rotating, [OLD, NEW].
+    public_key: shortpipe-public-y9ssyBJuUBjiLEd5b3BL2Wgn2Zt1teWV2G07ACV/IlM=
+    address: fra.example.net:7443     # where neighbours dial it, on port 7443 unless given
+    listen: "[::]:7443"               # default: every address, on the port of `address`
+    ip: [10.253.83.1, "fd53::1"]      # its own address in the network; one of each family at most
+    subnets: [10.1.0.0/24, "fd00:1::/64"]   # the hosts behind it
+    masquerade: false                 # default; true: traffic leaving here takes this host's address
+    memory: 512MiB                    # default; for queued and unacknowledged data
+  virginia:                           # no ip or subnets: it only relays, and needs no privilege
+    public_key: shortpipe-public-3+dPSrMj0HIvNgHMHxYoXHfaY7Pzk0aHcGaS9JxIShE=
+    address: iad.example.net
+  tokyo:                              # no address: it is behind NAT, and dials out
+    public_key: shortpipe-public-Co4s+zcu/Q++1OQ6fKObcRk+IBG6kgenvS8r8VgInG4=
+    ip: 10.253.83.3
+    subnets: 10.3.0.0/24              # one value can stand for a list
+
+segments:
+  - between: [frankfurt, virginia]    # required
+    congestion: auto                  # default; or any algorithm of the sender's kernel
+    buffer: auto                      # default; or 64KiB to 512MiB
+    lanes: auto                       # default; or 1 to 32 bulk lanes
+  - between: [virginia, tokyo]
+    <<: *long-haul
+    sent_by:                          # one direction's own values
+      tokyo:
+        congestion: cubic
+        buffer: auto
+    lab:                              # the link that `shortpipe lab` emulates; `run` has no use for it
+      rate: 1gbit                     # without it, no cap
+      rtt: 150ms                      # without it, no delay
+      loss: 0.5%                      # in each direction; without it, none
+      queue: 20ms                     # without it, one rtt
+      burst: 4                        # mean packets lost in a row; without it, losses are independent
+
+chains:                               # preferred paths, in order, used both ways
+  - [frankfurt, virginia, tokyo]
+
+rules:                                # each setting comes from the first matching rule that has it
+  - match:                            # all must fit; each takes one value or a list
+      protocol: tcp
+      from: 10.1.0.9
+      to: 10.3.0.0/24
+      source_port: 1024-65535
+      port: [80, 8000-8099]
+      dscp: af21
+    open: early
+    chain: [frankfurt, virginia, tokyo]
+  - match: {}                         # everything
+    mode: split                       # default; or tunnel, or reject
+    open: confirmed                   # default; or early
+
+forwards:                             # plain TCP port forwards, which need no privilege
+  - name: db                          # required, like entry, listen, exit and to
+    entry: frankfurt
+    listen: 0.0.0.0:5432
+    exit: tokyo
+    to: db.internal:5432              # resolved by the exit at each dial
+    allow: [10.1.0.0/24]              # without it, anyone who reaches `listen`
+    chain: [frankfurt, virginia, tokyo]
