@@ -120,7 +120,7 @@ Fields::Fields(const Field& map, Section section, std::string owner,
     if (const Unsupported* row = find_unsupported(section, entry.name)) {
       if (const auto why = objection(*row, entry.value)) entry.key.refuse(*why);
     } else if (std::ranges::find(keys, entry.name) == keys.end() &&
-               !(section == Section::kFile && entry.name.starts_with("x-"))) {
+               (section != Section::kFile || !entry.name.starts_with("x-"))) {
       entry.key.refuse(
           fmt::format("unknown key {} in {}{}", quote(entry.name), owner_, mend_for_key(entry, keys)));
     }

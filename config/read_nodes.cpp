@@ -104,9 +104,9 @@ void Reader::read_ips(const Field& ips, Node& node) {
 
 // Among sorted prefixes that do not overlap each other, only the two neighbours can overlap a new one.
 const std::pair<const Prefix, Reader::Claim>* Reader::overlapping_subnet(const Prefix& prefix) const {
-  auto near = subnets_.lower_bound(prefix);
+  const auto near = subnets_.lower_bound(prefix);
   if (near != subnets_.end() && near->first.overlaps(prefix)) return &*near;
-  if (near != subnets_.begin() && (--near)->first.overlaps(prefix)) return &*near;
+  if (near != subnets_.begin() && std::prev(near)->first.overlaps(prefix)) return &*std::prev(near);
   return nullptr;
 }
 
