@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "lab/link_model.hpp"
+#include "lab/super_packet.hpp"
+
+namespace shortpipe::lab {
+
+// The packets on their way over one direction of a link. The model decides each piece's fate, but
+// neighbours that survive travel together and are never copied, which is what makes a gigabit cheap.
+class DelayLine {
+ public:
+  // Pieces arrive with the last of their run, so this bounds the error in their delay.
+  // It keeps the largest super-packet whole at 1 Gbit/s.
+  static constexpr Duration kLongestRun = 550us;
+
+  explicit DelayLine(const LinkModel& model) : model_(model) {}
+
+  // Where to put the next super-packet, before calling `send` with its size.
+  std::span<uint8_t> room();
+  void send(Instant now, size_t size);
+
+  std::optional<Instant> next_arrival() const;
+  // Takes the next run off the line. Its bytes are good until any other call.
+  SuperPacket::Slice receive();
+
+ private:
+  struct Block {
+    std::array<uint8_t, (512_KiB).count> bytes;
+    size_t used = 0;
+  };
+
+  struct Run {
+    Instant arrival;
+    const Block* block;
+    SuperPacket packet;
+    size_t first;
+    size_t count;
+  };
+
+  LinkModel model_;
+  std::deque<Run> runs_;
+  std::deque<std::unique_ptr<Block>> blocks_;  // oldest first
+  std::vector<std::unique_ptr<Block>> spare_blocks_;
+  SuperPacket::Headers headers_{};
+};
+
+}  // namespace shortpipe::lab

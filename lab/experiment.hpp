@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <boost/json/array.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lab/daemons.hpp"
+#include "lab/iperf.hpp"
+
+namespace shortpipe::lab {
+
+// How traffic crosses the lab: by plain routing, or through the daemons in one of their modes.
+enum class Method : uint8_t { kDirect, kSplit, kTunnel };
+inline constexpr std::array kMethodNames{"direct", "split", "tunnel"};
+inline std::string name_of(Method method) { return kMethodNames[static_cast<size_t>(method)]; }
+
+struct Settings {
+  Duration duration = 13s;
+  Opening open = Opening::kConfirmed;
+  uint64_t seed = 1;
+  std::string log_level = "info";
+  bool sample_segments = false;  // costs a little CPU
+
+  Duration warm_up() const { return std::min<Duration>(3s, duration / 2); }
+};
+
+// A network that is ready for traffic.
+struct Rig {
+  Rig(const Layout& layout, Method method, const Settings& settings);
+
+  Testbed testbed;
+  std::optional<Daemons> daemons;
+};
+
+struct Measurement {
+  Method method = Method::kDirect;
+  std::string from;
+  std::string to;
+  std::optional<Rate> goodput;  // none if the transfer failed
+  Transfer transfer;
+  boost::json::array segment_samples;  // the senders' entries in `status`, each with its "time_s"
+};
+
+// One bulk flow from host to host, on a network of its own. `label` goes with its progress.
+Measurement measure(const Layout& layout, Method method, bool reverse, const Settings& settings,
+                    const std::string& label);
+
+}  // namespace shortpipe::lab

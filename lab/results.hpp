@@ -1,0 +1,25 @@
+#pragma once
+
+#include <boost/json/object.hpp>
+#include <string>
+#include <vector>
+
+#include "lab/experiment.hpp"
+
+namespace shortpipe::lab {
+
+struct Results {
+  std::string file;
+  Layout layout;
+  Settings settings;
+  bool buffers_forced = true;
+  std::vector<Measurement> measurements;
+};
+
+boost::json::object describe_path(const Layout& layout);
+std::string describe_link(const config::LabLink& link);  // "1 Gbit/s, 50 ms, 0.3% loss"
+
+std::string to_table(const Results& results);
+boost::json::object to_json(const Results& results);
+
+}  // namespace shortpipe::lab

@@ -1,0 +1,77 @@
+#include "lab/super_packet.hpp"
+
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <boost/endian/conversion.hpp>
+
+namespace shortpipe::lab {
+namespace {
+
+using namespace boost::endian;
+
+// Offsets in virtio_net_hdr, and in the IP and TCP headers.
+constexpr size_t kOffloadKind = 1, kOffloadPieceSize = 4, kOffloadTransportStart = 6;
+constexpr size_t kIpv4Length = 2, kIpv4Id = 4, kIpv4Checksum = 10, kIpv4Addresses = 12;
+constexpr size_t kIpv6Length = 4, kIpv6Addresses = 8, kIpv6HeaderSize = 40;
+constexpr size_t kTcpSequence = 4, kTcpDataOffset = 12, kTcpFlags = 13, kTcpChecksum = 16;
+constexpr uint8_t kFin = 0x01, kPush = 0x08, kWindowReduced = 0x80;
+
+uint16_t ones_complement_sum(const uint8_t* words, size_t size, size_t sum = 0) {
+  for (size_t at = 0; at < size; at += 2) sum += load_big_u16(words + at);
+  while (sum > 0xffff) sum = (sum & 0xffff) + (sum >> 16);
+  return static_cast<uint16_t>(sum);
+}
+
+// Returns the sum of TCP's pseudo-header, which is what an unfinished checksum holds.
+uint16_t resize_ip(uint8_t* ip, size_t ip_header_size, size_t tcp_size, size_t first_piece) {
+  if (ip[0] >> 4 == 6) {
+    store_big_u16(ip + kIpv6Length, ip_header_size - kIpv6HeaderSize + tcp_size);
+    return ones_complement_sum(ip + kIpv6Addresses, 32, IPPROTO_TCP + tcp_size);
+  }
+  store_big_u16(ip + kIpv4Length, ip_header_size + tcp_size);
+  store_big_u16(ip + kIpv4Id, load_big_u16(ip + kIpv4Id) + first_piece);
+  store_big_u16(ip + kIpv4Checksum, 0);
+  store_big_u16(ip + kIpv4Checksum, ~ones_complement_sum(ip, ip_header_size));
+  return ones_complement_sum(ip + kIpv4Addresses, 8, IPPROTO_TCP + tcp_size);
+}
+
+}  // namespace
+
+SuperPacket::SuperPacket(std::span<const uint8_t> bytes) : bytes_(bytes), piece_payload_(bytes.size()) {
+  if (bytes[kOffloadKind] == 0) return;
+  const size_t tcp_start = kOffloadHeaderSize + load_little_u16(&bytes[kOffloadTransportStart]);
+  const size_t headers_size = tcp_start + (bytes[tcp_start + kTcpDataOffset] >> 4) * 4;
+  if (headers_size > Headers().size()) return;
+  headers_size_ = headers_size;
+  piece_payload_ = load_little_u16(&bytes[kOffloadPieceSize]);
+  pieces_ = (bytes.size() - headers_size_ + piece_payload_ - 1) / piece_payload_;
+}
+
+Bytes SuperPacket::wire_size(size_t piece) const {
+  return {headers_size_ - kOffloadHeaderSize + payload_of(piece, 1).size()};
+}
+
+SuperPacket::Slice SuperPacket::slice(size_t first, size_t count, Headers& room) const {
+  if (count == pieces_) return {{}, bytes_};
+  const auto payload = payload_of(first, count);
+  std::copy_n(bytes_.begin(), headers_size_, room.begin());
+  if (count == 1) room[kOffloadKind] = 0;
+
+  const size_t ip_header_size = load_little_u16(&room[kOffloadTransportStart]);
+  const size_t tcp_size = headers_size_ - kOffloadHeaderSize - ip_header_size + payload.size();
+  uint8_t* const ip = &room[kOffloadHeaderSize];
+  uint8_t* const tcp = ip + ip_header_size;
+  store_big_u16(tcp + kTcpChecksum, resize_ip(ip, ip_header_size, tcp_size, first));
+  store_big_u32(tcp + kTcpSequence, load_big_u32(tcp + kTcpSequence) + first * piece_payload_);
+  if (first > 0) tcp[kTcpFlags] &= ~kWindowReduced;
+  if (first + count < pieces_) tcp[kTcpFlags] &= ~(kFin | kPush);
+  return {{room.data(), headers_size_}, payload};
+}
+
+std::span<const uint8_t> SuperPacket::payload_of(size_t first, size_t count) const {
+  const auto onward = bytes_.subspan(headers_size_ + first * piece_payload_);
+  return onward.first(std::min(onward.size(), count * piece_payload_));
+}
+
+}  // namespace shortpipe::lab

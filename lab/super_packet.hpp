@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "base/units.hpp"
+
+namespace shortpipe::lab {
+
+// What one read of a TUN gives: an offload header and an IP packet. A TCP packet may stand for many
+// on the wire, its *pieces*; any other is one piece.
+class SuperPacket {
+ public:
+  static constexpr size_t kOffloadHeaderSize = 10;
+  static constexpr size_t kMaxSize = kOffloadHeaderSize + 40 + 65535;
+  using Headers = std::array<uint8_t, 256>;
+
+  // What to write to a TUN, in this order.
+  struct Slice {
+    std::span<const uint8_t> headers;
+    std::span<const uint8_t> rest;
+  };
+
+  explicit SuperPacket(std::span<const uint8_t> bytes);
+
+  size_t pieces() const { return pieces_; }
+  Bytes wire_size(size_t piece) const;  // in IP bytes
+  // Neighbouring pieces as a packet of their own, whose headers are built in `room`.
+  Slice slice(size_t first, size_t count, Headers& room) const;
+
+ private:
+  std::span<const uint8_t> payload_of(size_t first, size_t count) const;
+
+  std::span<const uint8_t> bytes_;
+  size_t headers_size_ = kOffloadHeaderSize;
+  size_t piece_payload_ = 0;
+  size_t pieces_ = 1;
+};
+
+}  // namespace shortpipe::lab

@@ -1,0 +1,127 @@
+#include "lab/testbed.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <cstdlib>
+#include <stdexcept>
+#include <system_error>
+
+#include "os/child.hpp"
+#include "os/tun.hpp"
+
+namespace shortpipe::lab {
+namespace {
+
+using Visit = os::NetNamespace::Visit;
+
+std::string device_to(size_t neighbour) { return fmt::format("link{}", neighbour + 1); }
+
+bool needs_emulation(const std::optional<config::LabLink>& link) {
+  return link && (link->rate || link->rtt > 0s || link->loss > 0);
+}
+
+os::Fd open_tun_in(const os::NetNamespace& space, const std::string& name) {
+  const Visit visit(space);
+  return os::open_tun(name);
+}
+
+void require_program(const os::Arguments& version_query, const char* package) {
+  try {
+    os::run_to_end(version_query);
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(fmt::format("the lab needs the package {}: {}", package, error.what()));
+  }
+}
+
+}  // namespace
+
+void prepare_machine() {
+  // An ordinary user's PATH leaves out the home of `ip`.
+  const char* path = std::getenv("PATH");
+  setenv("PATH", fmt::format("{}:/usr/sbin:/sbin", path != nullptr ? path : "/usr/bin").c_str(), 1);
+  require_program({"ip", "-Version"}, "iproute2");
+  require_program({"iperf3", "--version"}, "iperf3");
+  const os::Fd tun(
+      os::checked(open("/dev/net/tun", O_RDWR | O_CLOEXEC), "the lab needs to open /dev/net/tun"));
+  os::enter_sandbox();
+}
+
+bool can_force_buffers() {
+  const os::Fd probe(os::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"));
+  const int size = 1 << 16;
+  return setsockopt(probe.get(), SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof size) == 0;
+}
+
+Testbed::Testbed(const Layout& layout, bool direct_routes, uint64_t seed)
+    : layout_(layout), nodes_(layout.size()) {
+  Scripts scripts;
+  for (size_t node = 0; node < layout.size(); ++node) {
+    scripts.push_back(fmt::format("address add {}/32 dev lo\n", node_address(node)));
+  }
+  emulator_.emplace(add_links(scripts), seed);
+  for (size_t node = 0; node < layout.size(); ++node) {
+    if (!layout.is_edge(node)) continue;
+    add_host(node, scripts[node]);
+    if (direct_routes) add_direct_routes(node, scripts);
+  }
+  for (size_t node = 0; node < layout.size(); ++node) configure(nodes_[node], scripts[node]);
+}
+
+std::vector<EmulatedLink> Testbed::add_links(Scripts& scripts) const {
+  std::vector<EmulatedLink> links;
+  for (const config::Segment& segment : layout_.network().segments) {
+    const size_t a = std::min(layout_.index_of(segment.between[0]), layout_.index_of(segment.between[1]));
+    const size_t b = std::max(layout_.index_of(segment.between[0]), layout_.index_of(segment.between[1]));
+    if (needs_emulation(segment.lab)) {
+      links.push_back(
+          {{open_tun_in(nodes_[a], device_to(b)), open_tun_in(nodes_[b], device_to(a))}, *segment.lab});
+    } else {
+      scripts[a] += fmt::format("link add {} type veth peer name {} netns {}\n", device_to(b), device_to(a),
+                                nodes_[b].path());
+    }
+    // The device's own queue is long, so that only the model's drops packets.
+    for (const auto& [here, there] : {std::pair(a, b), std::pair(b, a)}) {
+      scripts[here] += fmt::format("link set {0} txqueuelen 30000 up\nroute add {1} dev {0} src {2}\n",
+                                   device_to(there), node_address(there), node_address(here));
+    }
+  }
+  return links;
+}
+
+void Testbed::add_direct_routes(size_t edge, Scripts& scripts) const {
+  const auto next_hops = layout_.next_hops_to(edge);
+  for (size_t node = 0; node < layout_.size(); ++node) {
+    if (const auto next = next_hops[node]) {
+      scripts[node] +=
+          fmt::format("route add {} via {} dev {}\n", subnet_of(edge), node_address(*next), device_to(*next));
+    }
+  }
+}
+
+void Testbed::add_host(size_t edge, std::string& node_script) {
+  // A namespace may not choose every algorithm as its default, but a route may.
+  configure(hosts_[edge],
+            fmt::format("link add eth0 type veth peer name lan netns {0}\n"
+                        "address add {1}/24 dev eth0 noprefixroute\n"
+                        "link set eth0 up\n"
+                        "route add {2} dev eth0 congctl cubic\n"
+                        "route add default via {3} congctl cubic\n",
+                        nodes_[edge].path(), host_address(edge), subnet_of(edge), gateway_address(edge)));
+  node_script += fmt::format("address add {}/24 dev lan\nlink set lan up\n", gateway_address(edge));
+}
+
+void Testbed::configure(const os::NetNamespace& space, const std::string& script) const {
+  const Visit visit(space);
+  // The limits that most kernels ship with. Newer ones allow more, which would flatter every figure.
+  os::write_file("/proc/sys/net/ipv4/tcp_wmem", "4096 16384 4194304");
+  os::write_file("/proc/sys/net/ipv4/tcp_rmem", "4096 131072 6291456");
+  os::write_file("/proc/sys/net/ipv4/ip_forward", "1");
+  const std::string script_file = directory() + "/ip.batch";
+  os::write_file(script_file, "link set lo up\n" + script);
+  const os::Outcome outcome = os::run_to_end({"ip", "-batch", script_file});
+  if (outcome.exit_code != 0) throw std::runtime_error("cannot build the lab's network: " + outcome.output);
+}
+
+}  // namespace shortpipe::lab
