@@ -1,0 +1,31 @@
+#include "base/slice.hpp"
+
+#include <algorithm>
+#include <new>
+
+namespace shortpipe {
+
+// The queue entry that holds a slice costs memory too, which matters when the slices are tiny.
+constexpr size_t kBookkeeping = 256;
+
+Slice::Slice(ByteView bytes, MemoryBudget& budget) {
+  auto [slice, space] = allocate(bytes.size(), budget);
+  std::ranges::copy(bytes, space.begin());
+  std::swap(block_, slice.block_);
+}
+
+std::pair<Slice, std::span<uint8_t>> Slice::allocate(size_t size, MemoryBudget& budget) {
+  if (size == 0) return {};
+  Slice slice;
+  slice.block_ = new (operator new(sizeof(Block) + size)) Block{&budget, static_cast<uint32_t>(size), 1};
+  budget.used_ += size + kBookkeeping;
+  const std::span space(reinterpret_cast<uint8_t*>(slice.block_ + 1), size);
+  return {std::move(slice), space};
+}
+
+void Slice::release() {
+  block_->budget->used_ -= block_->size + kBookkeeping;
+  operator delete(block_);
+}
+
+}  // namespace shortpipe

@@ -1,0 +1,163 @@
+#include "tunnel/flow/flow.hpp"
+
+#include "tunnel/wire/codec.hpp"
+
+namespace shortpipe::tunnel {
+
+Flow::Flow(Channel channel)
+    : channel_(std::move(channel)), started_(channel_.context.now), epoch_(channel_.path->state().epoch) {}
+
+void Flow::open(std::unique_ptr<Leg> client, Open request, Opening opening) {
+  state_ = State::kOpening;
+  leg_ = std::move(client);
+  request_ = std::move(request);
+  send_open();
+  if (opening == Opening::kEarly) leg_->admit();
+}
+
+void Flow::accept(std::unique_ptr<Leg> server, Open request) {
+  state_ = State::kDialing;
+  leg_ = std::move(server);
+  request_ = std::move(request);
+  sender_.on_grant(request_.window);
+}
+
+void Flow::send_open() {
+  request_.window = receiver_.window();
+  channel_.send(FrameType::kOpen, 0, 0, encode(request_, channel_.context.memory));
+}
+
+void Flow::send_opened() {
+  channel_.send(FrameType::kOpened, 0, 0, encode(Grant{receiver_.window()}, channel_.context.memory));
+}
+
+// The far edge sends nothing but RESET until its dial has succeeded, so any other frame stands for OPENED.
+void Flow::on_answered() {
+  if (state_ != State::kOpening) return;
+  state_ = State::kOpen;
+  ++channel_.context.counters.flows_opened;
+  leg_->admit();
+}
+
+void Flow::receive(Frame frame) {
+  if (state_ == State::kClosed) return;
+  switch (frame.type) {
+    case FrameType::kOpen:
+      if (state_ == State::kOpen) send_opened();
+      return;
+    case FrameType::kReset:
+      return on_reset(frame);
+    case FrameType::kLost:
+      return sender_.on_lost(frame.position);
+    case FrameType::kOpened:
+    case FrameType::kAck:
+      if (const auto grant = decode<Grant>(frame.body)) sender_.on_grant(grant->window);
+      sender_.on_ack(frame.position, frame.has(kFinished));
+      return on_answered();
+    case FrameType::kData:
+      receiver_.on_data(frame.position, std::move(frame.body));
+      return on_answered();
+    case FrameType::kFin:
+      receiver_.on_fin(frame.position);
+      return on_answered();
+    default:
+      return;
+  }
+}
+
+void Flow::on_reset(const Frame& frame) {
+  if (ending_) return;
+  channel_.queue().cancel(channel_.id, 0);
+  if (frame.has(kFinished)) receiver_.on_fin(frame.position);
+  const bool finished = frame.has(kFinished) || receiver_.done();
+  if (!leg_ || (frame.position == 0 && !finished)) {
+    if (leg_) leg_->refuse(decode<Reset>(frame.body).value_or(Reset()).cause);
+    return close_with_error();
+  }
+  on_answered();
+  ending_ = Ending{
+      .size = frame.position,
+      .patience = finished ? kFinishedStreamPatience : kAbortedStreamPatience + channel_.path->horizon(),
+      .taken_at = channel_.context.now};
+}
+
+void Flow::service(std::span<uint8_t> scratch, bool late) {
+  if (!leg_) return;
+  if (state_ == State::kDialing && leg_->connected()) {
+    state_ = State::kOpen;
+    ++channel_.context.counters.flows_opened;
+    if (!ending_) send_opened();
+  }
+  if (leg_->connected()) ending_ ? drain(scratch) : relay(scratch, late);
+  if (state_ == State::kClosed || (!leg_->failure() && sender_.end() != Leg::End::kAborted)) return;
+  if (!ending_) sender_.reset(*leg_, scratch, leg_->failure().value_or(Cause::kAborted));
+  close_with_error();
+}
+
+void Flow::relay(std::span<uint8_t> scratch, bool late) {
+  receiver_.deliver(*leg_);
+  if (leg_->failure()) return;
+  sender_.pump(*leg_, scratch);
+  if (receiver_.owes_ack() && (late || receiver_.ack_is_urgent())) receiver_.acknowledge();
+  if (sender_.done() && receiver_.done()) {
+    leg_->close();
+    leg_.reset();
+    state_ = State::kClosed;
+  }
+}
+
+void Flow::drain(std::span<uint8_t> scratch) {
+  // A host that is stuck writing would never get round to reading.
+  leg_->read(scratch);
+  receiver_.deliver(*leg_);
+
+  // A reset throws away what the host has not acknowledged, so it waits for that.
+  const uint64_t delivered = receiver_.buffer().delivered();
+  const uint64_t unacknowledged = leg_->unacknowledged();
+  if (delivered >= ending_->size && unacknowledged == 0) return close_with_error();
+  const Time now = channel_.context.now;
+  if (std::exchange(ending_->taken, delivered - unacknowledged) != delivered - unacknowledged)
+    ending_->taken_at = now;
+  if (now - ending_->taken_at > ending_->patience) close_with_error();
+}
+
+bool Flow::review() {
+  if (state_ == State::kClosed) return false;
+  if (const auto cause = overdue()) {
+    abort(*cause);
+    return true;
+  }
+  const RouteState& route = channel_.path->state();
+  if (ending_ || !route.up || std::exchange(epoch_, route.epoch) == route.epoch) return false;
+  if (state_ == State::kOpening) send_open();
+  if (state_ == State::kOpen) receiver_.acknowledge(kProbe);
+  sender_.resend_all();
+  return true;
+}
+
+std::optional<Cause> Flow::overdue() const {
+  const Context& context = channel_.context;
+  const bool connected = leg_ && leg_->connected();
+  if (!connected && context.now - started_ > kOpenTimeout) return Cause::kTimedOut;
+  const Path& path = *channel_.path;
+  if (!ending_ && !path.state().up && context.now - path.last_up() > context.settings.path_timeout) {
+    return Cause::kNetworkUnreachable;
+  }
+  return std::nullopt;
+}
+
+void Flow::abort(Cause cause) {
+  channel_.queue().cancel(channel_.id, 0);
+  channel_.send(FrameType::kReset, 0, 0, encode(Reset{cause}, channel_.context.memory));
+  if (leg_) leg_->refuse(cause);
+  close_with_error();
+}
+
+void Flow::close_with_error() {
+  Counters& counters = channel_.context.counters;
+  ++(state_ == State::kOpen ? counters.flows_reset : counters.flows_refused);
+  leg_.reset();
+  state_ = State::kClosed;
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "tunnel/flow/receiver.hpp"
+#include "tunnel/flow/sender.hpp"
+
+namespace shortpipe::tunnel {
+
+// One edge's end of a split TCP connection: how it opens, and how it ends.
+class Flow {
+ public:
+  enum class State {
+    kAwaitingOpen,  // the far edge: DATA overtook the OPEN
+    kDialing,       // the far edge: connecting to the server
+    kOpening,       // the near edge: the OPEN is not answered yet
+    kOpen,
+    kClosed,
+  };
+
+  explicit Flow(Channel channel);
+  Flow(const Flow&) = delete;
+  Flow& operator=(const Flow&) = delete;
+
+  void open(std::unique_ptr<Leg> client, Open request, Opening opening);
+  void accept(std::unique_ptr<Leg> server, Open request);
+
+  void receive(Frame frame);
+  // Moves whatever can move. `late` is set on the call that `wants_late_service` asked for.
+  void service(std::span<uint8_t> scratch, bool late);
+  bool wants_late_service() const { return state_ == State::kOpen && (receiver_.owes_ack() || ending_); }
+  // Enforces the time limits, and repeats everything unconfirmed if the path may have lost frames.
+  // Returns whether it needs service.
+  bool review();
+
+  State state() const { return state_; }
+  bool is_ending() const { return ending_.has_value(); }
+  Time started() const { return started_; }
+  const Open& request() const { return request_; }
+  const Channel& channel() const { return channel_; }
+  const Sender& sender() const { return sender_; }
+  const Receiver& receiver() const { return receiver_; }
+
+ private:
+  // The other edge has reset the flow, but some of its stream is still owed to the leg.
+  struct Ending {
+    uint64_t size = 0;
+    Duration patience{};
+    uint64_t taken = 0;  // by the end host, at `taken_at`
+    Time taken_at;
+  };
+
+  void send_open();
+  void send_opened();
+  void on_answered();
+  std::optional<Cause> overdue() const;
+  void on_reset(const Frame& frame);
+  void relay(std::span<uint8_t> scratch, bool late);
+  void drain(std::span<uint8_t> scratch);
+  void abort(Cause cause);
+  void close_with_error();
+
+  Channel channel_;
+  State state_ = State::kAwaitingOpen;
+  std::unique_ptr<Leg> leg_;
+  Open request_;
+  Sender sender_{channel_};
+  Receiver receiver_{channel_};
+  std::optional<Ending> ending_;
+  Time started_;
+  uint64_t epoch_;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "base/slice.hpp"
+#include "tunnel/wire/messages.hpp"
+
+namespace shortpipe::tunnel {
+
+// The TCP connection between an edge and an end host. No call blocks.
+// Destroying it resets the connection, unless `close` came first: a short stream must never look complete.
+class Leg {
+ public:
+  enum class End { kNotYet, kFinished, kAborted };
+  struct Read {
+    size_t size = 0;
+    End end = End::kNotYet;  // only with a size of zero
+  };
+
+  static constexpr size_t kMostPieces = 32;  // in one write
+
+  virtual ~Leg() = default;
+
+  virtual bool connected() const = 0;
+  // Set once the connection has failed. What arrived before that can still be read.
+  virtual std::optional<Cause> failure() const = 0;
+
+  // The answer to a client that is still waiting for one.
+  virtual void admit() {}
+  virtual void refuse(Cause /*cause*/) {}
+
+  virtual Read read(std::span<uint8_t> into) = 0;
+  virtual size_t write(std::span<const ByteView> pieces) = 0;
+  virtual void finish_writing() = 0;
+  // Bytes written that the host has not acknowledged.
+  virtual size_t unacknowledged() const = 0;
+  virtual void close() = 0;
+
+  // Called when it connects or fails, and when a read or write that fell short may go on.
+  std::function<void()> on_ready;
+};
+
+}  // namespace shortpipe::tunnel

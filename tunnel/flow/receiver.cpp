@@ -1,0 +1,46 @@
+#include "tunnel/flow/receiver.hpp"
+
+#include "tunnel/wire/codec.hpp"
+
+namespace shortpipe::tunnel {
+
+void Receiver::on_data(uint64_t offset, Slice chunk) {
+  // Grants are made from the free memory, but to many flows at once. The sender still has a copy.
+  const uint64_t affordable = channel_.context.memory.free() > 0 ? kMaxWindow : kFlowReserve;
+  if (offset > buffer_.delivered() + affordable) {
+    channel_.context.counters.shed_bytes += chunk.size();
+    channel_.send(FrameType::kLost, offset);
+    return;
+  }
+  buffer_.insert(offset, std::move(chunk));
+}
+
+void Receiver::deliver(Leg& leg) {
+  const uint64_t before = buffer_.delivered();
+  buffer_.deliver(leg);
+  recently_delivered_.fade(channel_.context.now, channel_.path->horizon());
+  recently_delivered_.add(buffer_.delivered() - before);
+  if (!done_ && size_ == buffer_.delivered()) {
+    leg.finish_writing();
+    done_ = true;
+  }
+}
+
+bool Receiver::ack_is_urgent() const {
+  const uint64_t unacknowledged = buffer_.delivered() - acknowledged_;
+  const uint64_t senders_window = std::min(recently_delivered_.value(), window().count);
+  return done_ != done_acknowledged_ || unacknowledged >= std::max(kFlowReserve / 2, senders_window / 16);
+}
+
+void Receiver::acknowledge(uint8_t flags) {
+  acknowledged_ = buffer_.delivered();
+  done_acknowledged_ = done_;
+  channel_.send(FrameType::kAck, acknowledged_, flags | (done_ ? kFinished : 0),
+                encode(Grant{window()}, channel_.context.memory));
+}
+
+Bytes Receiver::window() const {
+  return {kFlowReserve + (channel_.context.memory.free() + buffer_.held()) / 3};
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "tunnel/fading_sum.hpp"
+#include "tunnel/flow/channel.hpp"
+#include "tunnel/flow/receive_buffer.hpp"
+
+namespace shortpipe::tunnel {
+
+// The half of a flow that writes what arrives to the leg, and acknowledges what the leg has taken.
+class Receiver {
+ public:
+  explicit Receiver(const Channel& channel) : channel_(channel) {}
+
+  void on_data(uint64_t offset, Slice chunk);
+  void on_fin(uint64_t size) { size_ = size; }
+  void deliver(Leg& leg);
+
+  bool owes_ack() const { return buffer_.delivered() > acknowledged_ || done_ != done_acknowledged_; }
+  // Whether the sender's window would suffer from waiting for kAckDelay.
+  bool ack_is_urgent() const;
+  void acknowledge(uint8_t flags = 0);
+  Bytes window() const;
+
+  bool done() const { return done_; }
+  const ReceiveBuffer& buffer() const { return buffer_; }
+
+ private:
+  const Channel& channel_;
+  ReceiveBuffer buffer_;
+  FadingSum recently_delivered_;
+  std::optional<uint64_t> size_;
+  uint64_t acknowledged_ = 0;
+  bool done_ = false;
+  bool done_acknowledged_ = false;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,83 @@
+#include "tunnel/flow/sender.hpp"
+
+#include "tunnel/wire/codec.hpp"
+
+namespace shortpipe::tunnel {
+
+static uint64_t left_of(uint64_t limit, uint64_t used) { return limit - std::min(limit, used); }
+
+void Sender::pump(Leg& leg, std::span<uint8_t> scratch) {
+  if (end_ != Leg::End::kNotYet && !buffer_.has_unsent()) return;
+  const size_t queued = channel_.queue().backlog(channel_.id);
+  if (queued > channel_.path->queue_limit() / 2) return;
+  uint64_t budget = std::min(room(), channel_.path->queue_limit() - queued);
+
+  if (!buffer_.has_unsent()) {
+    // A flow never holds more than is left for all the others.
+    const uint64_t memory = left_of(kFlowReserve + channel_.context.memory.free(), buffer_.held());
+    budget = std::min({budget, memory, scratch.size()});
+    // A sliver of a frame is not worth its header; the next acknowledgement makes more room.
+    if (budget < kLeastFullData) return;
+    read(leg, scratch.first(budget));
+  }
+  const uint8_t flags = recently_read_.value() <= kLightTraffic ? kLight : kNoFlags;
+  const uint64_t start = buffer_.next();
+  while (buffer_.has_unsent() && buffer_.next() - start < budget) send_chunk(flags);
+  window_.on_sent(*channel_.path, buffer_.next() - start, buffer_.in_flight());
+}
+
+uint64_t Sender::room() {
+  const uint64_t in_flight = buffer_.in_flight();
+  return std::min(window_.room(*channel_.path, channel_.context.now, in_flight),
+                  left_of(std::clamp(granted_, kFlowReserve, kMaxWindow), in_flight));
+}
+
+size_t Sender::read(Leg& leg, std::span<uint8_t> into) {
+  const auto [size, end] = leg.read(into);
+  for (ByteView rest = into.first(size); !rest.empty();) {
+    const ByteView chunk = rest.first(std::min(rest.size(), channel_.path->frame_size()));
+    buffer_.append({chunk, channel_.context.memory});
+    rest = rest.subspan(chunk.size());
+  }
+  recently_read_.fade(channel_.context.now, kTick);
+  recently_read_.add(size);
+  end_ = end;
+  if (end == Leg::End::kFinished) channel_.send(FrameType::kFin, buffer_.end());
+  return size;
+}
+
+void Sender::send_chunk(uint8_t flags) {
+  const uint64_t offset = buffer_.next();
+  channel_.send(FrameType::kData, offset, flags, buffer_.take());
+}
+
+void Sender::on_ack(uint64_t offset, bool finished) {
+  window_.on_acknowledged(*channel_.path, channel_.context.now, buffer_.acknowledge(offset));
+  if (finished && end_ == Leg::End::kFinished && offset == buffer_.end()) fin_acknowledged_ = true;
+}
+
+void Sender::on_lost(uint64_t offset) {
+  window_.collapse();
+  channel_.context.counters.resent_bytes += buffer_.rewind(offset);
+  channel_.queue().cancel(channel_.id, buffer_.next());
+}
+
+void Sender::resend_all() {
+  channel_.context.counters.resent_bytes += buffer_.rewind(0);
+  channel_.queue().cancel(channel_.id, 0);
+  if (end_ == Leg::End::kFinished && !fin_acknowledged_) channel_.send(FrameType::kFin, buffer_.end());
+}
+
+void Sender::reset(Leg& leg, std::span<uint8_t> scratch, Cause cause) {
+  // Nothing more can arrive on a failed leg, so its receive buffer bounds this.
+  while (end_ == Leg::End::kNotYet && read(leg, scratch) > 0) {
+  }
+  const bool finished = end_ == Leg::End::kFinished;
+  const uint64_t size = finished || buffer_.held() <= kMaxLastWords ? buffer_.end() : 0;
+  channel_.queue().cancel(channel_.id, size);
+  while (buffer_.next() < size) send_chunk(0);
+  channel_.send(FrameType::kReset, size, finished ? kFinished : 0,
+                encode(Reset{cause}, channel_.context.memory));
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "tunnel/flow/channel.hpp"
+#include "tunnel/flow/leg.hpp"
+#include "tunnel/flow/send_buffer.hpp"
+#include "tunnel/flow/window.hpp"
+
+namespace shortpipe::tunnel {
+
+// The half of a flow that reads from the leg and sends along the chain. It reads only what may leave soon,
+// so a slow chain or reader holds the end host back through its own TCP window.
+class Sender {
+ public:
+  explicit Sender(const Channel& channel) : channel_(channel) {}
+
+  void pump(Leg& leg, std::span<uint8_t> scratch);
+  void on_grant(Bytes window) { granted_ = window.count; }
+  void on_ack(uint64_t offset, bool finished);
+  void on_lost(uint64_t offset);
+  void resend_all();
+
+  // The leg has failed. Sends what it still holds if that is worth delivering, and then the RESET.
+  void reset(Leg& leg, std::span<uint8_t> scratch, Cause cause);
+
+  Leg::End end() const { return end_; }
+  bool done() const { return fin_acknowledged_; }
+  const SendBuffer& buffer() const { return buffer_; }
+
+ private:
+  uint64_t room();
+  size_t read(Leg& leg, std::span<uint8_t> into);
+  void send_chunk(uint8_t flags);
+
+  const Channel& channel_;
+  SendBuffer buffer_;
+  Window window_;
+  FadingSum recently_read_;
+  uint64_t granted_ = kMaxWindow;
+  Leg::End end_ = Leg::End::kNotYet;
+  bool fin_acknowledged_ = false;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tunnel/fading_sum.hpp"
+#include "tunnel/flow/path.hpp"
+#include "tunnel/limits.hpp"
+
+namespace shortpipe::tunnel {
+
+// How much of one flow may be unacknowledged: about what was acknowledged within the path's horizon.
+// While bytes come back sooner than that, the window grows. Once they queue for longer, anywhere up to the
+// reader, it shrinks. So it settles at delivery rate × horizon, with no signal from the nodes between.
+class Window {
+ public:
+  uint64_t room(Path& path, Time now, uint64_t in_flight) {
+    earned_.fade(now, path.horizon());
+    if (in_flight == 0) borrowed_ = 0;
+    const uint64_t may_borrow = path.first_flight() - std::min(path.first_flight(), borrowed_);
+    const uint64_t size = own() + std::min(may_borrow, path.allowance(now) / 2);
+    return size - std::min(size, in_flight);
+  }
+
+  void on_sent(Path& path, uint64_t bytes, uint64_t in_flight_after) {
+    const uint64_t loan = std::min(bytes, in_flight_after - std::min(in_flight_after, own()));
+    path.spend_allowance(loan);
+    borrowed_ += loan;
+    earned_.add(loan);
+  }
+
+  void on_acknowledged(const Path& path, Time now, uint64_t bytes) {
+    earned_.fade(now, path.horizon());
+    earned_.add(bytes);
+  }
+
+  // A node ran out of memory: start again from the reserve.
+  void collapse() {
+    earned_.clear();
+    borrowed_ = kMaxWindow;
+  }
+
+ private:
+  uint64_t own() const { return kFlowReserve + earned_.value(); }
+
+  FadingSum earned_;
+  uint64_t borrowed_ = 0;  // from the path's allowance, since the flow was last idle
+};
+
+}  // namespace shortpipe::tunnel

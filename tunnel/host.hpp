@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "tunnel/flow/leg.hpp"
+
+namespace shortpipe::tunnel {
+
+struct IpPacket;
+
+// What an edge needs from the machine that it runs on.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Connects to the destination or the forward's target. Null if no such forward enters at `origin`.
+  virtual std::unique_ptr<Leg> dial(const Open& request, NodeId origin) = 0;
+  // Keeps a client's SYN until the leg is admitted or refused. Null if it repeats one that is known.
+  virtual std::unique_ptr<Leg> hold(const IpPacket& syn) = 0;
+  virtual void deliver(ByteView packet) = 0;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/units.hpp"
+
+// Every bound and timer of the protocol, with its reason.
+namespace shortpipe::tunnel {
+
+// A 64 KiB super-packet with its headers fits.
+inline constexpr size_t kMaxFrameBody = 65 * 1024;
+// A DATA frame holds a millisecond of its chain, within these. Below the least, headers eat a slow link.
+inline constexpr size_t kLeastFullData = 4 * 1024;
+inline constexpr size_t kMostData = 64 * 1024;
+
+inline constexpr unsigned kMaxBulkLanes = 32;
+inline constexpr size_t kMaxNodes = 4096;
+
+// Flows that end at one edge. Each costs a descriptor.
+inline constexpr size_t kMaxFlows = 250'000;
+// Flows whose DATA overtook their OPEN. They wait for about one loss recovery.
+inline constexpr size_t kMaxFlowsAwaitingOpen = 4096;
+// What a flow may always have under way, however full the memory, so that it never deadlocks.
+inline constexpr uint64_t kFlowReserve = 32 * 1024;
+// 10 Gbit/s for the better part of a second.
+inline constexpr uint64_t kMaxWindow = 1 << 30;
+// A flow or conversation that sent less than this in the last moments rides the express lane.
+inline constexpr uint64_t kLightTraffic = 4 * 1024;
+// With more than this waiting for the express lane, light traffic joins the fair queue.
+inline constexpr size_t kMaxExpressBacklog = 64 * 1024;
+// One conversation's packets at one segment. CoDel acts long before, unless the segment stalls.
+inline constexpr size_t kMaxPacketBacklog = 16 << 20;
+// Packet conversations remembered at an edge; the least recently used half is forgotten beyond it.
+inline constexpr size_t kMaxConversations = 256 * 1024;
+
+// Segments are measured and tuned this often.
+inline constexpr Duration kTick = 100ms;
+inline constexpr Duration kHeartbeatInterval = 250ms;
+// A segment that is silent for this long plus several round trips is down. It spans four TCP time-outs in a
+// row.
+inline constexpr Duration kSilenceLimit = 4s;
+// Few acknowledgements spare every node on the chain a wake-up each.
+inline constexpr Duration kAckDelay = 20ms;
+// A client that still wants the connection repeats its SYN, which starts a new attempt.
+inline constexpr Duration kOpenTimeout = 30s;
+// How long a reset flow waits for its reader to take more of what it is still owed.
+inline constexpr Duration kFinishedStreamPatience = 120s;
+inline constexpr Duration kAbortedStreamPatience = 3s;
+// An aborted stream this short is still delivered before the reset: it is likely an error message.
+inline constexpr uint64_t kMaxLastWords = 128 * 1024;
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tunnel/tuning/sample.hpp"
+#include "tunnel/wire/frame.hpp"
+
+namespace shortpipe::tunnel {
+
+struct LaneSettings {
+  std::string congestion;
+  std::optional<Bytes> send_buffer;  // unset: left to the kernel
+  Bytes receive_buffer;
+  Bytes unsent_limit;  // how much may wait in the kernel, where it is no longer served fairly
+
+  bool operator==(const LaneSettings&) const = default;
+};
+
+// One encrypted, reliable connection to a neighbour. No method calls back into the node.
+class Lane {
+ public:
+  virtual ~Lane() = default;
+
+  virtual bool has_room() const = 0;
+  virtual void send(const Frame& frame) = 0;
+  virtual void flush() = 0;
+  virtual LaneCounters measure() const = 0;
+  virtual void apply(const LaneSettings& settings) = 0;
+  // The segment has already forgotten the lane.
+  virtual void abort(const std::string& reason) = 0;
+};
+
+}  // namespace shortpipe::tunnel

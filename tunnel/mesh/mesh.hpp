@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+
+#include "tunnel/mesh/router.hpp"
+#include "tunnel/mesh/segment.hpp"
+
+namespace shortpipe::tunnel {
+
+// The part of a node that a transit node needs: its segments, the flooding of state, and forwarding.
+class Mesh {
+ public:
+  explicit Mesh(Context& context);
+
+  std::map<SegmentId, Segment>& segments() { return segments_; }
+  const Topology& topology() const { return topology_; }
+  Router& router() { return router_; }
+
+  // Queues a frame for the segment `route[hop]`.
+  void send(Frame frame);
+  // The queue in which this node's frames for the route wait.
+  FairQueue& queue_of(const Route& route) { return segments_.at(route[0]).queue(); }
+
+  // These append the frames that end at this node to `arrived`. False means a breach of the protocol.
+  bool receive(Segment& from, Frame frame, std::vector<Frame>& arrived);
+  void tick(std::vector<Frame>& arrived);
+
+  // Floods any change in this node's segments.
+  void announce_changes();
+  void transmit(std::vector<FlowId>& served);
+
+ private:
+  bool dispatch(Segment& from, std::vector<Frame>& arrived);
+  void forward(Segment& from, Frame frame);
+  void relieve_memory(Segment& segment);
+  bool learn(Segment& from, const Frame& frame);
+  NodeState own_state() const;
+  void announce();
+  Frame frame_of(const NodeState& state) const;
+
+  Context& context_;
+  std::map<SegmentId, Segment> segments_;
+  Topology topology_;
+  Router router_;
+  NodeState announced_;
+  std::vector<Frame> ready_;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,205 @@
+#include "tunnel/mesh/segment.hpp"
+
+#include <fmt/core.h>
+
+#include "tunnel/wire/codec.hpp"
+
+namespace shortpipe::tunnel {
+
+Segment::Segment(Context& context, std::string peer, const Pinned& pinned)
+    : context_(context),
+      peer_(std::move(peer)),
+      id_(segment_id(context.settings.self, peer_)),
+      bulk_(context),
+      tuner_(pinned, context.settings.abilities, context.now),
+      measured_at_(context.now) {}
+
+bool Segment::up() const {
+  return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.lane != nullptr; });
+}
+
+SegmentState Segment::state() const {
+  const Measurements& measured = tuner_.measured();
+  return {id_, node_id(peer_), up(), breaks_, measured.min_rtt, transit_time(measured), measured.capacity};
+}
+
+unsigned Segment::bulk_lanes_wanted() const {
+  return std::min(std::max<unsigned>(tuner_.choices().lanes.count, peer_needs_.bulk_lanes), kMaxBulkLanes);
+}
+
+Frame Segment::hello(uint8_t lane) const {
+  const Settings& settings = context_.settings;
+  const Hello hello{
+      .segment = id_, .lane = lane, .incarnation = settings.incarnation, .started = settings.started};
+  return {.type = FrameType::kHello, .body = encode(hello, context_.memory)};
+}
+
+std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
+  if (hello.oldest_version > kProtocolVersion || hello.newest_version < kProtocolVersion) {
+    return fmt::format("it speaks protocol versions {} to {}, and this node {}", hello.oldest_version,
+                       hello.newest_version, kProtocolVersion);
+  }
+  if (hello.segment != id_) return "its network file gives one of the two nodes another name";
+  if (hello.lane >= slots_.size()) return "it opened too many lanes";
+
+  if (hello.incarnation != peer_hello_.incarnation) {
+    if (up() && hello.started < peer_hello_.started) return "a newer process has the same name";
+    for (Slot& slot : slots_) abort(slot, "the peer restarted");
+    packet_order_ = {};
+    peer_needs_ = {.receive_buffer = kIdleBuffer};
+    peer_hello_ = hello;
+  }
+  Slot& slot = slots_[hello.lane];
+  abort(slot, "the peer replaced the lane");
+  if (!up()) ++breaks_;
+  slot = {&lane, lane.measure()};
+  tuner_.observe_round_trip(context_.now, slot.counters.rtt);
+  heard_at_ = context_.now;
+  apply_choices();
+  return std::nullopt;
+}
+
+void Segment::detach(Lane& lane) {
+  const auto slot = std::ranges::find(slots_, &lane, &Slot::lane);
+  if (slot != slots_.end()) forget(*slot);
+}
+
+void Segment::abort(Slot& slot, const std::string& reason) {
+  if (slot.lane == nullptr) return;
+  slot.lane->abort(reason);
+  forget(slot);
+}
+
+void Segment::forget(Slot& slot) {
+  slot = {};
+  ++breaks_;
+  ++context_.counters.lanes_broken;
+  needs_sent_.reset();
+  if (up()) return;
+  express_.clear();
+  express_bytes_ = 0;
+  bulk_.clear();
+}
+
+void Segment::push(Frame frame) {
+  if (!up()) return;
+  if (frame.carries_payload() && (!frame.has(kLight) || express_bytes_ > kMaxExpressBacklog)) {
+    bulk_.push(std::move(frame));
+    return;
+  }
+  express_bytes_ += frame.wire_size();
+  express_.push_back(std::move(frame));
+}
+
+void Segment::transmit(std::vector<FlowId>& served) {
+  if (express_.empty() && bulk_.empty()) return;
+  Lane* const express = slots_[kExpressLane].lane;
+  const auto bulk_slots = std::span(slots_).subspan(1);
+  const bool express_alone = std::ranges::none_of(bulk_slots, [](const Slot& slot) { return slot.lane; });
+  if (express != nullptr) fill(*express, true, express_alone, served);
+
+  // The first lanes are filled first, which keeps them warm while there is little to send.
+  unsigned left = tuner_.choices().lanes.count;
+  for (const Slot& slot : bulk_slots) {
+    if (slot.lane == nullptr) continue;
+    fill(*slot.lane, express == nullptr || express_bytes_ > kMaxExpressBacklog, true, served);
+    if (--left == 0) break;
+  }
+}
+
+void Segment::fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served) {
+  // A lane pauses for a round trip at each loss. That is no standing queue, and a drop would not shorten it.
+  const Duration pause = transit_time(tuner_.measured());
+  const Codel::Parameters codel{.target = 5ms + pause / 2, .interval = 100ms + 2 * pause};
+  while (lane.has_room()) {
+    std::optional<Frame> frame = express ? pop_express() : std::nullopt;
+    if (!frame && bulk) frame = bulk_.pop(codel);
+    if (!frame) break;
+    if (frame->type == FrameType::kPacket) packet_order_.number(*frame);
+    if (frame->type == FrameType::kData && frame->hop == 0) served.push_back(frame->flow);
+    lane.send(*frame);
+  }
+  lane.flush();
+}
+
+std::optional<Frame> Segment::pop_express() {
+  if (express_.empty()) return std::nullopt;
+  Frame frame = std::move(express_.front());
+  express_.pop_front();
+  express_bytes_ -= frame.wire_size();
+  return frame;
+}
+
+bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
+  heard_at_ = context_.now;
+  if (!frame.route.empty() && frame.route[frame.hop] != id_) return false;
+  switch (frame.type) {
+    case FrameType::kPing:
+      push({.type = FrameType::kPong, .position = frame.position});
+      return true;
+    case FrameType::kPong: {
+      const auto clock = static_cast<uint64_t>(context_.now.time_since_epoch().count());
+      if (frame.position > clock) return false;
+      tuner_.observe_round_trip(context_.now, Duration(clock - frame.position));
+      return true;
+    }
+    case FrameType::kNeeds: {
+      const auto needs = decode<Needs>(frame.body);
+      if (!needs) return false;
+      peer_needs_ = *needs;
+      apply_choices();
+      return true;
+    }
+    case FrameType::kPacket:
+      if (frame.route.empty()) return false;
+      packet_order_.receive(std::move(frame), context_.now, ready);
+      return true;
+    default:
+      ready.push_back(std::move(frame));
+      return true;
+  }
+}
+
+void Segment::tick(std::vector<Frame>& ready) {
+  const Time now = context_.now;
+  const Duration slowest_frame = transit_time(tuner_.measured());
+  packet_order_.skip_gaps_older_than(now - 2 * slowest_frame - 500ms, ready);
+  if (now - heard_at_ > kSilenceLimit + 4 * slowest_frame) {
+    for (Slot& slot : slots_) abort(slot, "the peer fell silent");
+  }
+  measure();
+  if (!up()) return;
+  apply_choices();
+  if (now - pinged_at_ >= kHeartbeatInterval) {
+    pinged_at_ = now;
+    push({.type = FrameType::kPing, .position = static_cast<uint64_t>(now.time_since_epoch().count())});
+  }
+}
+
+void Segment::measure() {
+  Sample sample{.interval = context_.now - std::exchange(measured_at_, context_.now)};
+  for (Slot& slot : slots_) {
+    if (slot.lane == nullptr) continue;
+    const LaneCounters counters = slot.lane->measure();
+    sample.add(std::exchange(slot.counters, counters), counters);
+  }
+  sample.backlogged = !bulk_.empty();
+  tuner_.observe(context_.now, sample);
+}
+
+void Segment::apply_choices() {
+  const Choices& choices = tuner_.choices();
+  const LaneSettings settings{
+      choices.congestion.name,
+      choices.buffer.left_to_kernel ? std::nullopt : std::optional(choices.buffer.size),
+      std::clamp(peer_needs_.receive_buffer, kLeastBuffer, kMostBuffer), choices.unsent_limit};
+  for (const Slot& slot : slots_) {
+    if (slot.lane != nullptr) slot.lane->apply(settings);
+  }
+  const Needs needs{static_cast<uint8_t>(choices.lanes.count), choices.buffer.size};
+  if (std::exchange(needs_sent_, needs) != needs) {
+    push({.type = FrameType::kNeeds, .body = encode(needs, context_.memory)});
+  }
+}
+
+}  // namespace shortpipe::tunnel

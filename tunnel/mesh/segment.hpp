@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "tunnel/limits.hpp"
+#include "tunnel/mesh/fair_queue.hpp"
+#include "tunnel/mesh/lane.hpp"
+#include "tunnel/mesh/packet_order.hpp"
+#include "tunnel/tuning/tuner.hpp"
+#include "tunnel/wire/messages.hpp"
+
+namespace shortpipe::tunnel {
+
+// This node's end of the tunnel to one neighbour: its lanes, and the frames that wait for them.
+class Segment {
+ public:
+  Segment(Context& context, std::string peer, const Pinned& pinned);
+
+  SegmentId id() const { return id_; }
+  const std::string& peer() const { return peer_; }
+  bool up() const;
+  uint32_t breaks() const { return breaks_; }
+  SegmentState state() const;
+  const Tuner& tuner() const { return tuner_; }
+  // Each direction's sender uses as many as it chose, so the dialler keeps the greater number open.
+  unsigned bulk_lanes_wanted() const;
+
+  Frame hello(uint8_t lane) const;
+  // Takes a lane into use, or says why not.
+  std::optional<std::string> attach(Lane& lane, const Hello& hello);
+  void detach(Lane& lane);
+
+  // With no lane, the frame is dropped; the edges send it again when they learn that the segment is back.
+  void push(Frame frame);
+  FairQueue& queue() { return bulk_; }
+  // Hands frames to the lanes that have room, and names this node's flows whose queue got shorter.
+  void transmit(std::vector<FlowId>& served);
+
+  // Takes in a frame, and appends to `ready` those that are now for the rest of the node.
+  bool receive(Frame frame, std::vector<Frame>& ready);
+  void tick(std::vector<Frame>& ready);
+
+ private:
+  struct Slot {
+    Lane* lane = nullptr;
+    LaneCounters counters;
+  };
+
+  void abort(Slot& slot, const std::string& reason);
+  void forget(Slot& slot);
+  void fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served);
+  std::optional<Frame> pop_express();
+  void measure();
+  void apply_choices();
+
+  Context& context_;
+  std::string peer_;
+  SegmentId id_;
+  std::array<Slot, 1 + kMaxBulkLanes> slots_;
+  uint32_t breaks_ = 0;
+  Hello peer_hello_;
+  Needs peer_needs_;
+  std::optional<Needs> needs_sent_;
+
+  std::deque<Frame> express_;
+  size_t express_bytes_ = 0;
+  FairQueue bulk_;
+  PacketOrder packet_order_;
+
+  Tuner tuner_;
+  Time measured_at_;
+  Time heard_at_;
+  Time pinged_at_;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,105 @@
+#include "tunnel/packet/gateway.hpp"
+
+#include "tunnel/packet/policy.hpp"
+#include "tunnel/packet/refusal.hpp"
+
+namespace shortpipe::tunnel {
+
+static Tuple fragment_key(const IpPacket& packet) {
+  const uint32_t id = *packet.fragment_id;
+  return {.source = {packet.tuple.source.address, static_cast<uint16_t>(id >> 16)},
+          .destination = {packet.tuple.destination.address, static_cast<uint16_t>(id)}};
+}
+
+void Gateway::from_host(ByteView bytes) {
+  const std::optional<IpPacket> packet = IpPacket::parse(bytes);
+  if (!packet || bytes.size() > kMaxFrameBody) return;
+  // The kernel also sends its own multicast into the device.
+  const std::optional<NodeId> exit = router_.owner_of(packet->tuple.destination.address);
+  if (!exit || exit == router_.self()) return;
+  if (!may_come_from(*packet, router_.self()))
+    return refuse(*packet, Cause::kProhibited, context_.counters.spoofed);
+
+  Conversation* known = packet->is_syn() ? nullptr : known_conversation(*packet);
+  known != nullptr && known->exit == exit ? carry(*packet, *known) : start(*packet, *exit);
+}
+
+// A router on the way to a node's hosts may have any address, but it can only report on packets for them.
+bool Gateway::may_come_from(const IpPacket& packet, NodeId origin) const {
+  return router_.owner_of(packet.tuple.source.address) == origin ||
+         (packet.quoted && packet.quoted->source.address == packet.tuple.destination.address &&
+          router_.owner_of(packet.quoted->destination.address) == origin);
+}
+
+Conversation* Gateway::known_conversation(const IpPacket& packet) {
+  if (packet.is_later_fragment) return fragmented_.find(fragment_key(packet), context_.now);
+  return conversations_.find(packet.quoted ? packet.quoted->reversed() : packet.tuple, context_.now);
+}
+
+void Gateway::start(const IpPacket& packet, NodeId exit) {
+  // An ICMP error starts nothing. It may be about a split flow, whose packets were never seen here.
+  const Treatment treatment =
+      packet.quoted ? Treatment() : apply_rules(context_.settings.rules, packet, router_, exit);
+  if (treatment.mode == Mode::kReject)
+    return refuse(packet, Cause::kRefused, context_.counters.packets_rejected);
+  if (treatment.mode == Mode::kSplit && packet.is_syn()) {
+    if (std::unique_ptr<Leg> client = host_.hold(packet)) {
+      flows_.open(std::move(client), exit,
+                  {.source = packet.tuple.source, .destination = packet.tuple.destination}, treatment.opening,
+                  treatment.chain);
+    }
+    return;
+  }
+  const Conversation conversation{.exit = exit, .label = packet.tuple.hash(), .chain = treatment.chain};
+  carry(packet, conversations_.remember(packet.tuple, conversation, context_.now));
+}
+
+void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
+  const uint64_t version = mesh_.topology().version();
+  if (std::exchange(conversation.routed_at, version) != version &&
+      !(conversation.is_reply && conversation.route && router_.is_up(*conversation.route))) {
+    conversation.route = router_.pick(conversation.exit, conversation.chain);
+  }
+  if (!conversation.route)
+    return refuse(packet, Cause::kNetworkUnreachable, context_.counters.packets_dropped);
+
+  conversation.recently_sent.fade(context_.now, kTick);
+  conversation.recently_sent.add(packet.bytes.size());
+  if (packet.fragment_id && !packet.is_later_fragment)
+    fragmented_.remember(fragment_key(packet), conversation, context_.now);
+  ++context_.counters.packets_sent;
+  mesh_.send({.type = FrameType::kPacket,
+              .flags = conversation.recently_sent.value() <= kLightTraffic ? kLight : kNoFlags,
+              .route = *conversation.route,
+              .flow = {.origin = router_.self(), .number = conversation.label},
+              .body = Slice(packet.bytes, context_.memory)});
+}
+
+void Gateway::refuse(const IpPacket& packet, Cause cause, uint64_t& counter) {
+  ++counter;
+  const std::vector<uint8_t> answer = make_refusal(packet, cause);
+  if (!answer.empty()) host_.deliver(answer);
+}
+
+void Gateway::from_chain(const Frame& frame) {
+  const std::optional<IpPacket> packet = IpPacket::parse(frame.body.view());
+  const NodeId origin = frame.flow.origin;
+  if (!packet || router_.owner_of(packet->tuple.destination.address) != router_.self() ||
+      !may_come_from(*packet, origin)) {
+    ++context_.counters.spoofed;
+    return;
+  }
+  if (!packet->quoted && !packet->is_later_fragment) {
+    const Tuple reply = packet->tuple.reversed();
+    Conversation* known = conversations_.find(reply, context_.now);
+    if (known == nullptr) {
+      known = &conversations_.remember(reply, {.exit = origin, .label = reply.hash(), .is_reply = true},
+                                       context_.now);
+    }
+    if (known->is_reply) known->route = frame.route.reversed();
+  }
+  ++context_.counters.packets_received;
+  host_.deliver(packet->bytes);
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "tunnel/flow/flow_table.hpp"
+#include "tunnel/packet/conversations.hpp"
+
+namespace shortpipe::tunnel {
+
+// Where packets enter and leave the network. A SYN becomes a split flow; the rest is carried whole.
+class Gateway {
+ public:
+  Gateway(Context& context, Mesh& mesh, FlowTable& flows, Host& host)
+      : context_(context), mesh_(mesh), router_(mesh.router()), flows_(flows), host_(host) {}
+
+  void from_host(ByteView bytes);
+  void from_chain(const Frame& frame);
+
+ private:
+  bool may_come_from(const IpPacket& packet, NodeId origin) const;
+  Conversation* known_conversation(const IpPacket& packet);
+  void start(const IpPacket& packet, NodeId exit);
+  void carry(const IpPacket& packet, Conversation& conversation);
+  void refuse(const IpPacket& packet, Cause cause, uint64_t& counter);
+
+  Context& context_;
+  Mesh& mesh_;
+  Router& router_;
+  FlowTable& flows_;
+  Host& host_;
+  Conversations conversations_;
+  Conversations fragmented_;  // by fragment identifier, since only the first fragment has the ports
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "tunnel/packet/ip_packet.hpp"
+#include "tunnel/wire/messages.hpp"
+
+namespace shortpipe::tunnel {
+
+// The packet that tells a sender of this failure in the words its destination would use: a TCP reset or
+// an ICMP error. Empty where the right answer is silence.
+std::vector<uint8_t> make_refusal(const IpPacket& packet, Cause cause);
+
+}  // namespace shortpipe::tunnel

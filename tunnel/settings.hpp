@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/rule.hpp"
+#include "base/units.hpp"
+
+namespace shortpipe::tunnel {
+
+// What the file fixes for one direction of a segment. The tuner chooses the rest.
+struct Pinned {
+  std::optional<std::string> congestion;
+  std::optional<Bytes> buffer;
+  std::optional<unsigned> lanes;
+};
+
+// What the host lets a node do with its sockets.
+struct Abilities {
+  std::vector<std::string> algorithms;
+  bool can_force_buffers = false;
+  Bytes unforced_buffer_limit;
+};
+
+// The network as one node sees it.
+struct Settings {
+  struct Node {
+    std::string name;
+    std::vector<Prefix> prefixes;  // its own addresses and its subnets; none overlap
+  };
+  struct Segment {
+    std::array<std::string, 2> between;
+    Pinned pinned;  // for what this node sends, if it is one of the two
+  };
+
+  std::string self;
+  uint64_t incarnation = 0;  // random, for each start
+  uint64_t started = 0;      // microseconds since 1970
+  std::vector<Node> nodes;
+  std::vector<Segment> segments;
+  std::vector<Chain> chains;
+  std::vector<Rule> rules;
+  Abilities abilities;
+  Bytes memory = 512_MiB;
+  Duration path_timeout = 60s;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,39 @@
+#include "tunnel/tuning/buffer_choice.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace shortpipe::tunnel {
+
+BufferChoice choose_buffer(const Measurements& measured, Bytes current, const Pinned& pinned,
+                           const Abilities& abilities) {
+  // An unforced size is capped by the host, and would also switch off the kernel's own, better, sizing.
+  const bool cannot_set =
+      !abilities.can_force_buffers && (!pinned.buffer || *pinned.buffer > abilities.unforced_buffer_limit);
+  BufferChoice choice;
+  if (pinned.buffer) {
+    choice = {.size = *pinned.buffer, .reason = "buffer set in the file"};
+  } else if (measured.idle_for > 5s || measured.capacity == Rate()) {
+    choice = {.size = kIdleBuffer, .reason = "small buffer while idle"};
+  } else {
+    // The kernel doubles what it is given, which leaves the rate room to rise before the next tick.
+    const Duration held_for = transit_time(measured);
+    const Bytes needed =
+        std::clamp(Bytes{std::bit_ceil((measured.capacity * held_for).count)}, kIdleBuffer, kMostBuffer);
+    choice.size = needed > current || needed * 2 < current ? needed : current;
+    choice.reason = fmt::format("buffer for {} over {}", to_string(measured.capacity), to_string(held_for));
+  }
+  choice.left_to_kernel = cannot_set;
+  if (cannot_set) choice.reason = "buffer left to the kernel: no CAP_NET_ADMIN to force it";
+  return choice;
+}
+
+Bytes choose_unsent_limit(const Measurements& measured, unsigned lanes) {
+  // Enough to outlast a late wake-up of this process. Powers of two keep it from changing at every tick.
+  const Bytes enough = measured.capacity * Duration(6ms) * (1.0 / lanes);
+  return std::clamp(Bytes{std::bit_ceil(enough.count)}, 16_KiB, 1_MiB);
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,54 @@
+#include "tunnel/tuning/congestion_choice.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace shortpipe::tunnel {
+namespace {
+
+bool has(const Abilities& abilities, const char* algorithm) {
+  return std::ranges::find(abilities.algorithms, algorithm) != abilities.algorithms.end();
+}
+
+// Whether the line's own loss would hold a loss-based sender below the segment's rate (Mathis et al., 1997).
+bool line_is_lossy(const Measurements& measured) {
+  const double packets_in_flight = static_cast<double>((measured.capacity * measured.min_rtt).count) / 1448;
+  return packets_in_flight * std::sqrt(measured.line_loss) > 1.22;
+}
+
+bool is_congested(const Measurements& measured) {
+  // BBR's own start fills the queue too, but only for a few round trips.
+  const Duration long_enough = std::max<Duration>(1s, 20 * measured.min_rtt);
+  return measured.queueing_for > long_enough && measured.since_queue_loss < long_enough / 2;
+}
+
+}  // namespace
+
+CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,
+                                   const Pinned& pinned, const Abilities& abilities) {
+  if (pinned.congestion) return {*pinned.congestion, "set in the file"};
+  const char* loss_based = has(abilities, "cubic") ? "cubic" : "reno";
+  if (!has(abilities, "bbr")) return {loss_based, "BBR is not available"};
+
+  const Duration held = now - current.since;
+  if (current.name == loss_based) {
+    // After a pause, CUBIC would start slowly, and BBR does not.
+    if (measured.idle_for > 2s) return {"bbr", "idle", now};
+    const bool starved = measured.saturated_for > 1s && measured.unqueued_for > 4 * measured.min_rtt + 500ms;
+    if (!starved) return current;
+    const Duration hold_off = held > 1min ? 10s : std::clamp<Duration>(2 * current.hold_off, 10s, 10min);
+    return {"bbr", "loss without queueing", now, hold_off};
+  }
+
+  if (current.name.empty()) return {"bbr", "nothing measured yet", now};
+  if (line_is_lossy(measured)) {
+    current.reason = "loss without queueing";
+  } else if (is_congested(measured) && held >= current.hold_off) {
+    return {loss_based, "loss with queueing: the link is shared or full", now, current.hold_off};
+  } else {
+    current.reason = measured.idle_for > 2s ? "idle" : "no congestion to share";
+  }
+  return current;
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tunnel/settings.hpp"
+#include "tunnel/tuning/meter.hpp"
+
+namespace shortpipe::tunnel {
+
+struct CongestionChoice {
+  std::string name;
+  std::string reason;
+  Time since;
+  Duration hold_off{};  // how long BBR stays before CUBIC is tried again; it doubles with each failed try
+};
+
+// BBR, unless the path shows congestion and nothing else: then CUBIC, which shares it evenly with others.
+CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,
+                                   const Pinned& pinned, const Abilities& abilities);
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tunnel/settings.hpp"
+#include "tunnel/tuning/meter.hpp"
+
+namespace shortpipe::tunnel {
+
+struct LaneChoice {
+  enum class Ground { kOneIsEnough, kLoss, kWindow, kTrial, kConnectionCap };
+
+  unsigned count = 1;
+  std::string reason;  // empty for one lane
+  Ground ground = Ground::kOneIsEnough;
+  Time since;
+  Rate rate_before;     // the last change
+  Duration hold_off{};  // before the next trial; it doubles with each that fails
+};
+
+// Lanes are added for a limit that binds each connection alone, and never for a larger share of a queue.
+LaneChoice choose_lanes(const Measurements& measured, LaneChoice current, Time now, const Pinned& pinned);
+
+}  // namespace shortpipe::tunnel

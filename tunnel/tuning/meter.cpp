@@ -1,0 +1,100 @@
+#include "tunnel/tuning/meter.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace shortpipe::tunnel {
+namespace {
+
+// BBR drains the queue every ten seconds, so each period sees the true minimum.
+constexpr Duration kMinRttPeriod = 11s;
+// Less than this in a tick is heartbeats and acknowledgements, whose round trips include delayed ACKs.
+constexpr Bytes kBusyTick = 8_KiB;
+
+void approach(Rate& value, Rate target, Duration step, Duration memory) {
+  const double weight = 1 - std::exp(-to_seconds(step) / to_seconds(memory));
+  value = value * (1 - weight) + target * weight;
+}
+
+void extend(Duration& streak, bool holds, Duration step) { streak = holds ? streak + step : 0s; }
+
+}  // namespace
+
+double Meter::LossRatio::add(const Sample& sample) {
+  const auto sent = static_cast<double>(sample.sent_packets);
+  const double kept = std::exp(-std::min(to_seconds(sample.interval) / 2, sent / 2000));
+  sent_ = sent_ * kept + sent;
+  lost_ = lost_ * kept + static_cast<double>(sample.retransmitted_packets);
+  // One loss among the first few packets says little.
+  return lost_ / std::max(sent_, 100.0);
+}
+
+void Meter::observe(Time now, const Sample& sample) {
+  Measurements& m = measured_;
+  const Duration step = sample.interval;
+  const Rate rate = sample.delivered / step;
+  const bool busy = sample.delivered >= kBusyTick;
+  approach(m.sending, rate, step, 500ms);
+  approach(m.receiving, sample.received / step, step, 500ms);
+  m.loss = loss_.add(sample);
+  extend(m.idle_for, !busy && !sample.backlogged, step);
+  extend(m.saturated_for, sample.backlogged, step);
+  extend(m.buffer_limited_for, sample.buffer_limited > step / 10, step);
+  m.since_queue_loss += step;
+
+  if (m.saturated_for > 2 * step) approach(m.capacity, rate, step, 2s);
+  m.capacity = std::max(m.capacity, rate);
+  if (busy) {
+    m.window = sample.window;
+    m.rtt = (m.rtt + sample.rtt) / 2;
+    track_min_rtt(now, sample.rtt);
+    observe_queue(sample);
+  } else if (m.idle_for > 1s) {
+    m.queueing_for = m.unqueued_for = 0s;
+  }
+}
+
+void Meter::observe_queue(const Sample& sample) {
+  Measurements& m = measured_;
+  const Duration delay = sample.rtt - m.min_rtt;
+  const bool queueing = delay > m.min_rtt / 4 + 1ms;
+  extend(m.queueing_for, queueing, sample.interval);
+  extend(m.unqueued_for, delay < m.min_rtt / 25 + 500us, sample.interval);
+  // A loss is seen a round trip late, when the queue that caused it may be gone.
+  extend(calm_for_, !queueing, sample.interval);
+  if (calm_for_ > sample.interval + 2 * m.rtt) {
+    m.line_loss = line_loss_.add(sample);
+  } else if (sample.retransmitted_packets > 0) {
+    m.since_queue_loss = 0s;
+  }
+}
+
+void Meter::observe_round_trip(Time now, Duration rtt) {
+  track_min_rtt(now, rtt);
+  // A heartbeat that met a loss is late by a time-out, so one of them may raise the figure only a little.
+  Duration& smoothed = measured_.rtt;
+  if (smoothed == 0s || measured_.idle_for > 0s)
+    smoothed = smoothed == 0s ? rtt : std::min(rtt, smoothed * 9 / 8);
+  smoothed = std::max(smoothed, measured_.min_rtt);
+}
+
+void Meter::track_min_rtt(Time now, Duration rtt) {
+  if (now - period_started_ > kMinRttPeriod) {
+    min_rtts_ = {Duration::max(), now - period_started_ > 2 * kMinRttPeriod ? Duration::max() : min_rtts_[0]};
+    period_started_ = now;
+  }
+  min_rtts_[0] = std::min(min_rtts_[0], rtt);
+  measured_.min_rtt = std::min(min_rtts_[0], min_rtts_[1]);
+}
+
+Duration transit_time(const Measurements& measured) {
+  // Of the packets in flight, a share `loss` needs another round trip, and the same share of those a third.
+  double repairs = 0;
+  double unlucky = static_cast<double>((measured.capacity * measured.rtt).count) / 1448 * measured.loss;
+  for (; unlucky > 0.02 && repairs < 8; unlucky *= measured.loss) ++repairs;
+  // With so many repairs, some end in a time-out.
+  const Duration timeout = repairs > 3 ? 200ms : 0ms;
+  return scaled(measured.rtt, 1 + std::max(repairs, 0.5)) + timeout;
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+
+#include "tunnel/tuning/sample.hpp"
+
+namespace shortpipe::tunnel {
+
+// What is known about one direction of a segment.
+struct Measurements {
+  Duration min_rtt{};
+  Duration rtt{};
+  double loss = 0;  // the share of packets that were retransmitted
+  Rate sending;
+  Rate receiving;
+  Rate capacity;  // the most that it lately carried; it falls only while there is more to send
+  Bytes window;
+
+  // For how long each of these has held without a break; zero if it does not hold now.
+  Duration idle_for{};
+  Duration saturated_for{};       // there is more to send than the lanes take
+  Duration buffer_limited_for{};  // a buffer, not the path, stops the sender
+  Duration queueing_for{};        // the round trip is well above its minimum
+  Duration unqueued_for{};        // busy, with no trace of a queue
+
+  // Losses while a queue stood come from congestion. Those without one come from the line.
+  Duration since_queue_loss = Duration::max() / 2;
+  double line_loss = 0;
+};
+
+// Turns samples into measurements.
+class Meter {
+ public:
+  void observe(Time now, const Sample& sample);
+  void observe_round_trip(Time now, Duration rtt);
+  const Measurements& measured() const { return measured_; }
+
+ private:
+  // A share of packets, over the last seconds or the last few thousand packets, whichever is more.
+  class LossRatio {
+   public:
+    double add(const Sample& sample);
+
+   private:
+    double sent_ = 0;
+    double lost_ = 0;
+  };
+
+  void track_min_rtt(Time now, Duration rtt);
+  void observe_queue(const Sample& sample);
+
+  Measurements measured_;
+  LossRatio loss_;
+  LossRatio line_loss_;
+  std::array<Duration, 2> min_rtts_{Duration::max(), Duration::max()};  // of this period and the last
+  Time period_started_;
+  Duration calm_for_{};
+};
+
+// How long a byte may take to cross the segment and be acknowledged, with the repair of nearly all losses.
+Duration transit_time(const Measurements& measured);
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,29 @@
+#include "tunnel/tuning/sample.hpp"
+
+namespace shortpipe::tunnel {
+
+void Sample::add(const LaneCounters& before, const LaneCounters& after) {
+  // The kernel counts packets in 32 bits, which wrap.
+  const auto packets = [&](uint64_t LaneCounters::* count) -> uint64_t {
+    return static_cast<uint32_t>(after.*count - before.*count);
+  };
+  received.count += after.received_bytes - before.received_bytes;
+  backlogged = backlogged || after.unsent.count > 0;
+  const uint64_t sent = packets(&LaneCounters::sent_packets);
+  if (sent == 0) return;
+  sent_packets += sent;
+  retransmitted_packets += packets(&LaneCounters::retransmitted_packets);
+  window = window + after.window;
+
+  // Acknowledged bytes come in bursts as holes are filled. Delivered packets count what lies beyond a hole
+  // too.
+  const Bytes lane_delivered{packets(&LaneCounters::delivered_packets) *
+                             ((after.sent_bytes - before.sent_bytes) / sent)};
+  delivered = delivered + lane_delivered;
+  if (lane_delivered <= busiest_delivered) return;
+  busiest_delivered = lane_delivered;
+  rtt = after.rtt;
+  buffer_limited = after.buffer_limited - before.buffer_limited;
+}
+
+}  // namespace shortpipe::tunnel

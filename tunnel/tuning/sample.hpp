@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/units.hpp"
+
+namespace shortpipe::tunnel {
+
+// What a lane's transport reports. The counts run from its start.
+struct LaneCounters {
+  uint64_t sent_bytes = 0;  // with retransmissions
+  uint64_t sent_packets = 0;
+  uint64_t retransmitted_packets = 0;
+  uint64_t delivered_packets = 0;
+  uint64_t received_bytes = 0;
+  Duration buffer_limited{};  // stopped by its send buffer or by the peer's window
+  Duration rtt{};
+  Bytes window;
+  Bytes unsent;
+};
+
+// What a segment's lanes did together during one tick.
+struct Sample {
+  Duration interval{};
+  Bytes delivered;
+  Bytes received;
+  uint64_t sent_packets = 0;
+  uint64_t retransmitted_packets = 0;
+  bool backlogged = false;  // there was more to send than the lanes took
+  // These three are of the lane that delivered most. An idle lane's figures are stale.
+  Bytes busiest_delivered;
+  Duration rtt{};
+  Duration buffer_limited{};
+  Bytes window;  // of all the lanes that sent
+
+  void add(const LaneCounters& before, const LaneCounters& after);
+};
+
+}  // namespace shortpipe::tunnel

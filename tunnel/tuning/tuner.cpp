@@ -1,0 +1,26 @@
+#include "tunnel/tuning/tuner.hpp"
+
+namespace shortpipe::tunnel {
+
+std::string Choices::reasons() const {
+  return congestion.reason + "; " + buffer.reason + (lanes.reason.empty() ? "" : "; " + lanes.reason);
+}
+
+Tuner::Tuner(const Pinned& pinned, const Abilities& abilities, Time now)
+    : pinned_(pinned), abilities_(abilities) {
+  choose(now);
+}
+
+void Tuner::observe(Time now, const Sample& sample) {
+  meter_.observe(now, sample);
+  choose(now);
+}
+
+void Tuner::choose(Time now) {
+  choices_.congestion = choose_congestion(measured(), choices_.congestion, now, pinned_, abilities_);
+  choices_.buffer = choose_buffer(measured(), choices_.buffer.size, pinned_, abilities_);
+  choices_.lanes = choose_lanes(measured(), choices_.lanes, now, pinned_);
+  choices_.unsent_limit = choose_unsent_limit(measured(), choices_.lanes.count);
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "tunnel/tuning/buffer_choice.hpp"
+#include "tunnel/tuning/congestion_choice.hpp"
+#include "tunnel/tuning/lane_choice.hpp"
+
+namespace shortpipe::tunnel {
+
+struct Choices {
+  CongestionChoice congestion;
+  BufferChoice buffer;
+  LaneChoice lanes;
+  Bytes unsent_limit;
+
+  std::string reasons() const;
+};
+
+// Tunes what this node sends on one segment: it measures, and keeps the choices that follow.
+class Tuner {
+ public:
+  Tuner(const Pinned& pinned, const Abilities& abilities, Time now);
+
+  void observe(Time now, const Sample& sample);
+  void observe_round_trip(Time now, Duration rtt) { meter_.observe_round_trip(now, rtt); }
+
+  const Measurements& measured() const { return meter_.measured(); }
+  const Choices& choices() const { return choices_; }
+
+ private:
+  void choose(Time now);
+
+  const Pinned& pinned_;
+  const Abilities& abilities_;
+  Meter meter_;
+  Choices choices_;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/slice.hpp"
+
+// Big-endian fields. A message lists its fields once, in `fields(io)`, for reading and writing alike.
+namespace shortpipe::tunnel {
+
+template <class T>
+concept Scalar = std::is_integral_v<T> || std::is_enum_v<T>;
+
+class Writer {
+ public:
+  explicit Writer(std::vector<uint8_t>& out) : out_(out) {}
+
+  template <class... Fields>
+  void operator()(const Fields&... fields) {
+    (put(fields), ...);
+  }
+
+ private:
+  template <Scalar T>
+  void put(T value) {
+    for (size_t shift = 8 * sizeof(T); shift > 0; shift -= 8) {
+      out_.push_back(static_cast<uint8_t>(static_cast<uint64_t>(value) >> (shift - 8)));
+    }
+  }
+  void put(Duration time) { put(static_cast<uint32_t>(std::min<int64_t>(time.count(), UINT32_MAX))); }
+  void put(Bytes size) { put(size.count); }
+  void put(Rate rate) { put(static_cast<uint64_t>(rate.bits_per_second)); }
+  void put(const Endpoint& endpoint) {
+    put(endpoint.address.family);
+    for (const uint8_t octet : endpoint.address.bytes()) put(octet);
+    put(endpoint.port);
+  }
+  template <class List>
+    requires requires(List list) { list.push_back({}); }
+  void put(const List& list) {
+    put(static_cast<uint16_t>(list.size()));
+    for (const auto& item : list) put(item);
+  }
+  template <class Message>
+    requires requires(Message message, Writer& io) { message.fields(io); }
+  void put(Message message) {
+    message.fields(*this);
+  }
+
+  std::vector<uint8_t>& out_;
+};
+
+// Reading past the end yields zeros and clears `ok`, so callers check once.
+class Reader {
+ public:
+  explicit Reader(ByteView in) : in_(in) {}
+
+  template <class... Fields>
+  void operator()(Fields&... fields) {
+    (get(fields), ...);
+  }
+  bool ok() const { return ok_; }
+
+ private:
+  template <Scalar T>
+  void get(T& value) {
+    ok_ = ok_ && in_.size() >= sizeof(T);
+    uint64_t word = 0;
+    if (ok_) {
+      for (const uint8_t byte : in_.first(sizeof(T))) word = word << 8 | byte;
+      in_ = in_.subspan(sizeof(T));
+    }
+    value = static_cast<T>(word);
+  }
+  template <Scalar T>
+  T take() {
+    T value;
+    get(value);
+    return value;
+  }
+  void get(Duration& time) { time = Duration(take<uint32_t>()); }
+  void get(Bytes& size) { get(size.count); }
+  void get(Rate& rate) { rate.bits_per_second = static_cast<double>(take<uint64_t>()); }
+  void get(Endpoint& endpoint) {
+    IpAddress& address = endpoint.address;
+    get(address.family);
+    ok_ = ok_ && (address.is_v4() || address.family == Family::kIpv6);
+    for (uint8_t& octet : std::span(address.octets).first(address.bits() / 8)) get(octet);
+    get(endpoint.port);
+  }
+  template <class List>
+    requires requires(List list) { list.push_back({}); }
+  void get(List& list) {
+    for (auto count = take<uint16_t>(); ok_ && count > 0; --count) {
+      list.push_back({});
+      get(list.back());
+    }
+  }
+  template <class Message>
+    requires requires(Message message, Reader& io) { message.fields(io); }
+  void get(Message& message) {
+    message.fields(*this);
+  }
+
+  ByteView in_;
+  bool ok_ = true;
+};
+
+template <class Message>
+Slice encode(const Message& message, MemoryBudget& memory) {
+  std::vector<uint8_t> bytes;
+  bytes.reserve(64);
+  Writer{bytes}(message);
+  return {bytes, memory};
+}
+
+// Bytes after the known fields are ignored: later releases add fields there.
+template <class Message>
+std::optional<Message> decode(const Slice& body) {
+  Message message;
+  Reader reader(body.view());
+  reader(message);
+  return reader.ok() ? std::optional(std::move(message)) : std::nullopt;
+}
+
+}  // namespace shortpipe::tunnel

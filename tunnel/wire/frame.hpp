@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/slice.hpp"
+#include "tunnel/wire/ids.hpp"
+
+// Every frame has one shape, so a transit node forwards even the types that it does not know:
+//
+//   u32 length of the rest   u8 type   u8 flags   u8 hop   u8 hops
+//   u32 origin   u64 incarnation   u64 flow number   u64 position
+//   u32 segment × hops   body
+namespace shortpipe::tunnel {
+
+enum class FrameType : uint8_t {
+  // Between neighbours. They have no route.
+  kHello = 1,
+  kPing = 2,  // position: the sender's clock
+  kPong = 3,  // position: that of the ping
+  kNeeds = 4,
+  kState = 5,
+  // From edge to edge.
+  kOpen = 16,
+  kOpened = 17,
+  kData = 18,    // position: the offset of the body in its stream
+  kAck = 19,     // position: bytes written to the socket
+  kFin = 20,     // position: the size of the stream
+  kReset = 21,   // position: the size of the stream that is still to be delivered
+  kLost = 22,    // position: the first offset that a node short of memory dropped
+  kPacket = 23,  // position: a sequence number, set anew on each segment
+};
+
+enum FrameFlag : uint8_t {
+  kNoFlags = 0,
+  kOptional = 1,  // a node that does not know the type skips the frame
+  kLight = 2,     // DATA, PACKET: its flow sends little
+  kFinished = 4,  // ACK: the FIN was delivered too. RESET: the stream had ended cleanly
+  kProbe = 8,     // ACK: answer with RESET if the flow is unknown
+};
+
+struct Frame {
+  FrameType type{};
+  uint8_t flags = 0;
+  uint8_t hop = 0;  // the place in `route` of the segment that it is crossing
+  Route route;
+  FlowId flow;
+  uint64_t position = 0;
+  Slice body;
+
+  static constexpr size_t kFixedHeaderSize = 36;
+
+  bool has(FrameFlag flag) const { return (flags & flag) != 0; }
+  bool carries_payload() const { return type == FrameType::kData || type == FrameType::kPacket; }
+  size_t wire_size() const { return kFixedHeaderSize + sizeof(SegmentId) * route.size() + body.size(); }
+};
+
+// Appends all but the body.
+void encode_header(const Frame& frame, std::vector<uint8_t>& out);
+
+// Cuts a lane's byte stream into frames, copying each body once.
+class FrameDecoder {
+ public:
+  explicit FrameDecoder(MemoryBudget& memory) : memory_(memory) {}
+
+  // Consumes `input` up to the end of the next frame, if it holds one.
+  std::optional<Frame> next(ByteView& input);
+  // Once this is set, the stream has lost its framing and yields nothing more.
+  const char* error() const { return error_; }
+
+ private:
+  bool fill_header(ByteView& input, size_t size);
+  bool read_header(ByteView& input);
+
+  MemoryBudget& memory_;
+  std::vector<uint8_t> header_;
+  std::optional<Frame> frame_;
+  std::span<uint8_t> unfilled_;
+  const char* error_ = nullptr;
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/units.hpp"
+#include "tunnel/wire/ids.hpp"
+
+// The bodies of frames. docs/wire-format.md explains them.
+namespace shortpipe::tunnel {
+
+inline constexpr uint16_t kProtocolVersion = 1;
+inline constexpr uint8_t kExpressLane = 0;  // the bulk lanes follow it
+
+// The first frame each way on a lane.
+struct Hello {
+  uint16_t oldest_version = kProtocolVersion;
+  uint16_t newest_version = kProtocolVersion;
+  SegmentId segment{};
+  uint8_t lane = 0;
+  uint64_t incarnation = 0;
+  uint64_t started = 0;
+
+  void fields(auto& io) { io(oldest_version, newest_version, segment, lane, incarnation, started); }
+};
+
+// What a sender asks of its neighbour.
+struct Needs {
+  uint8_t bulk_lanes = 1;
+  Bytes receive_buffer;
+
+  void fields(auto& io) { io(bulk_lanes, receive_buffer); }
+  bool operator==(const Needs&) const = default;
+};
+
+// One direction of a segment, as its sender sees it.
+struct SegmentState {
+  SegmentId id{};
+  NodeId peer{};
+  bool up = false;
+  uint32_t breaks = 0;  // rises whenever frames may have been lost
+  Duration min_rtt{};
+  Duration transit_time{};  // a round trip, with queueing and the repair of losses
+  Rate capacity;            // the most that it was lately seen to carry
+
+  void fields(auto& io) { io(id, peer, up, breaks, min_rtt, transit_time, capacity); }
+};
+
+// Flooded to every node.
+struct NodeState {
+  NodeId node{};
+  uint64_t incarnation = 0;
+  uint64_t sequence = 0;  // the higher replaces the lower
+  std::vector<SegmentState> segments;
+
+  void fields(auto& io) { io(node, incarnation, sequence, segments); }
+};
+
+struct Open {
+  uint64_t acceptor_incarnation = 0;  // so that a restarted edge does not dial a second time
+  Bytes window;
+  Endpoint source;
+  Endpoint destination;
+  std::string forward;  // if named, the exit dials that forward's target
+
+  void fields(auto& io) { io(acceptor_incarnation, window, source, destination, forward); }
+};
+
+// The body of OPENED and ACK: how far beyond the acknowledged bytes the other edge may send.
+struct Grant {
+  Bytes window;
+
+  void fields(auto& io) { io(window); }
+};
+
+enum class Cause : uint8_t {
+  kAborted = 0,
+  kRefused = 1,
+  kHostUnreachable = 2,
+  kNetworkUnreachable = 3,
+  kProhibited = 4,
+  kTimedOut = 5,
+  kOverloaded = 6,
+  kUnknownFlow = 7,
+};
+
+struct Reset {
+  Cause cause = Cause::kAborted;
+
+  void fields(auto& io) { io(cause); }
+};
+
+}  // namespace shortpipe::tunnel
