@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
 
 namespace shortpipe::cli {
@@ -40,6 +41,10 @@ static int dispatch(int argc, char** argv) {
   CLI::App app("Fills long, lossy paths by relaying TCP over a chain of short segments.", "shortpipe");
   app.set_version_flag("--version", "shortpipe " SHORTPIPE_VERSION);
   app.require_subcommand(0, 1);
+  // A stray argument is repeated in the message, and may be a private key.
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return printable(error.what()) + "\nRun with --help for more information.\n";
+  });
   int exit_code = 0;
 #define COMMAND(name)                                            \
   Command name##_command(*app.add_subcommand(#name), exit_code); \

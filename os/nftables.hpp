@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+struct nft_ctx;
+
+namespace shortpipe::os {
+
+// A session with nftables. Tables that it makes with `flags owner` go when it does, even on a crash.
+class Nftables {
+ public:
+  Nftables();
+
+  void run(const std::string& commands);
+  std::string ruleset_as_json();
+
+ private:
+  std::unique_ptr<nft_ctx, void (*)(nft_ctx*)> context_;
+};
+
+}  // namespace shortpipe::os

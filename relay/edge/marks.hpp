@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+// The names and numbers that an edge claims on its host. docs/host.md lists them for administrators.
+namespace shortpipe::relay {
+
+inline constexpr const char* kTunName = "shortpipe0";
+
+inline constexpr uint32_t kLaneMark = 0x7301;      // a lane's packet: it never enters the TUN
+inline constexpr uint32_t kArrivedMark = 0x7302;   // from a host behind this node, for a split flow's leg
+inline constexpr uint32_t kLoopbackMark = 0x7303;  // the same, from a program on this host
+inline constexpr uint32_t kLegMark = 0x7304;       // a dialled leg's packet, and any leg's conntrack entry
+
+inline constexpr uint32_t kTunTable = 7443;
+inline constexpr uint32_t kLegTable = 7444;
+inline constexpr uint32_t kFirstRulePriority = 5000;
+
+}  // namespace shortpipe::relay

@@ -1,0 +1,70 @@
+#include "relay/edge/server_legs.hpp"
+
+#include <netinet/in.h>
+
+#include "os/socket.hpp"
+#include "relay/connector.hpp"
+#include "relay/edge/marks.hpp"
+#include "relay/log.hpp"
+
+namespace shortpipe::relay {
+namespace {
+
+class ServerLeg final : public SocketLeg {
+ public:
+  ServerLeg(Loop& loop, std::optional<Endpoint> client, const Endpoint& server) : SocketLeg(loop) {
+    int error = connect(client, server);
+    if (client && (error == EADDRINUSE || error == EADDRNOTAVAIL || error == EACCES)) {
+      client->port = 0;
+      error = connect(client, server);
+    }
+    if (error != 0) fail_to_connect(error);
+  }
+
+ private:
+  int connect(const std::optional<Endpoint>& client, const Endpoint& server) {
+    os::Fd socket = os::tcp_socket(server.address.family);
+    if (!socket) return errno;
+    prepare_leg_socket(socket);
+    if (client) {
+      os::set_option(socket, IPPROTO_IP, IP_TRANSPARENT, 1);
+      os::set_option(socket, SOL_SOCKET, SO_MARK, kLegMark);
+      os::set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+      os::set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+      if (!os::bind_to(socket, *client)) return errno;
+    }
+    if (!os::start_connecting(socket, server)) return errno;
+    await_connection(std::move(socket));
+    return 0;
+  }
+};
+
+class ForwardLeg final : public SocketLeg {
+ public:
+  ForwardLeg(Loop& loop, const HostPort& target)
+      : SocketLeg(loop),
+        connector_(loop, target, kPatience, prepare_leg_socket, [this, &target](Connector::Result result) {
+          if (result.socket) return adopt(std::move(result.socket), result.error);
+          log::debug("cannot reach {}: {}", to_string(target), result.why);
+          fail_to_connect(result.error);
+        }) {}
+
+ private:
+  // For each of the name's addresses, so that a dead first one leaves time for the others.
+  static constexpr Duration kPatience = 10s;
+
+  Connector connector_;
+};
+
+}  // namespace
+
+std::unique_ptr<tunnel::Leg> dial_server(Loop& loop, const std::optional<Endpoint>& client,
+                                         const Endpoint& server) {
+  return std::make_unique<ServerLeg>(loop, client, server);
+}
+
+std::unique_ptr<tunnel::Leg> dial_forward_target(Loop& loop, const HostPort& target) {
+  return std::make_unique<ForwardLeg>(loop, target);
+}
+
+}  // namespace shortpipe::relay

@@ -1,0 +1,150 @@
+#include "relay/edge/socket_leg.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "os/socket.hpp"
+#include "relay/connector.hpp"
+
+namespace shortpipe::relay {
+
+using tunnel::Cause;
+
+// What a slow reader has not taken waits in the relay, where it is counted and holds the sender back.
+constexpr int kUnsentLimit = 256 * 1024;
+
+void prepare_leg_socket(const os::Fd& socket) {
+  os::set_reset_on_close(socket, true);
+  os::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  os::set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kUnsentLimit);
+  // Finds an end host that has vanished, after about four minutes.
+  os::set_keepalive(socket, 120s, 15s, 8);
+}
+
+void SocketLeg::adopt(os::Fd connected, int error) {
+  watch_.emplace(loop_, std::move(connected));
+  on_connected(error);
+}
+
+void SocketLeg::await_connection(os::Fd connecting) {
+  watch_.emplace(loop_, std::move(connecting)).wait(Watch::kWritable, [this] {
+    const int error = os::take_error(watch_->fd());
+    error == 0 || failed_after_connecting(error) ? on_connected(error) : fail_to_connect(error);
+  });
+}
+
+void SocketLeg::on_connected(int error) {
+  connected_ = true;
+  error == 0 ? watch_for_error() : note_error(error);
+  notify();
+}
+
+void SocketLeg::fail_to_connect(int error) {
+  switch (error) {
+    case ECONNREFUSED:
+      failure_ = Cause::kRefused;
+      break;
+    case EHOSTUNREACH:
+    case EHOSTDOWN:
+      failure_ = Cause::kHostUnreachable;
+      break;
+    case ENETUNREACH:
+      failure_ = Cause::kNetworkUnreachable;
+      break;
+    case EACCES:
+    case EPERM:
+      failure_ = Cause::kProhibited;
+      break;
+    case ETIMEDOUT:
+      failure_ = Cause::kTimedOut;
+      break;
+    default:
+      failure_ = Cause::kOverloaded;
+  }
+  notify();
+}
+
+// The kernel reports an error once, and after that a read sees a plain end of file. Only EPIPE means that
+// the peer's FIN came before its reset, so that the end of file is true.
+void SocketLeg::note_error(int error) {
+  if (error != EPIPE) cut_short_ = true;
+  failure_ = Cause::kAborted;
+}
+
+// A flow that is held back neither reads nor writes, but must still learn of a reset.
+void SocketLeg::watch_for_error() {
+  watch_->wait(Watch::kError, [this] {
+    // This leaves the error in place for `read`. Urgent data and a finished connection also wake the wait.
+    pollfd state{.fd = watch_->fd().get(), .events = POLLPRI};
+    poll(&state, 1, 0);
+    if ((state.revents & POLLERR) != 0) {
+      failure_ = Cause::kAborted;
+      notify();
+    } else if ((state.revents & POLLHUP) == 0) {
+      char urgent = 0;
+      recv(state.fd, &urgent, 1, MSG_OOB);
+      watch_for_error();
+    }
+  });
+}
+
+void SocketLeg::notify() const {
+  if (on_ready) on_ready();
+}
+
+tunnel::Leg::Read SocketLeg::read(std::span<uint8_t> into) {
+  if (!connected_ || (!readable_ && !failure_)) return {};
+  const ssize_t size = recv(watch_->fd().get(), into.data(), into.size(), 0);
+  if (size == 0) return {.end = cut_short_ ? End::kAborted : End::kFinished};
+  if (size < 0 && (errno != EAGAIN || failure_)) {
+    note_error(ECONNRESET);
+    return {.end = End::kAborted};
+  }
+  if (size < std::ssize(into)) {
+    readable_ = false;
+    watch_->wait(Watch::kReadable, [this] {
+      readable_ = true;
+      notify();
+    });
+  }
+  return {.size = static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+size_t SocketLeg::write(std::span<const ByteView> pieces) {
+  if (!writable_ || failure_) return 0;
+  std::array<iovec, kMostPieces> vectors{};
+  ssize_t offered = 0;
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    vectors[i] = {const_cast<uint8_t*>(pieces[i].data()), pieces[i].size()};
+    offered += std::ssize(pieces[i]);
+  }
+  const msghdr message{.msg_iov = vectors.data(), .msg_iovlen = pieces.size()};
+  const ssize_t size = sendmsg(watch_->fd().get(), &message, MSG_NOSIGNAL);
+  if (size < 0 && errno != EAGAIN) {
+    note_error(errno);
+  } else if (size < offered) {
+    writable_ = false;
+    watch_->wait(Watch::kWritable, [this] {
+      writable_ = true;
+      notify();
+    });
+  }
+  return static_cast<size_t>(std::max<ssize_t>(size, 0));
+}
+
+void SocketLeg::finish_writing() {
+  if (shutdown(watch_->fd().get(), SHUT_WR) != 0) failure_ = Cause::kAborted;
+}
+
+size_t SocketLeg::unacknowledged() const {
+  int bytes = 0;
+  ioctl(watch_->fd().get(), SIOCOUTQ, &bytes);
+  return static_cast<size_t>(bytes);
+}
+
+void SocketLeg::close() { os::set_reset_on_close(watch_->release(), false); }
+
+}  // namespace shortpipe::relay

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "relay/loop.hpp"
+#include "tunnel/flow/leg.hpp"
+
+namespace shortpipe::relay {
+
+// The options that every leg needs. Accepted sockets inherit them from their listener.
+void prepare_leg_socket(const os::Fd& socket);
+
+// A leg on a TCP socket. Its subclasses differ in how they come by the socket.
+class SocketLeg : public tunnel::Leg {
+ public:
+  explicit SocketLeg(Loop& loop) : loop_(loop) {}
+
+  // `error` is what the socket has already reported, if anything.
+  void adopt(os::Fd connected, int error = 0);
+
+  bool connected() const override { return connected_; }
+  std::optional<tunnel::Cause> failure() const override { return failure_; }
+  Read read(std::span<uint8_t> into) override;
+  size_t write(std::span<const ByteView> pieces) override;
+  void finish_writing() override;
+  size_t unacknowledged() const override;
+  void close() override;
+
+ protected:
+  // Takes a socket on which `connect` was called.
+  void await_connection(os::Fd connecting);
+  void fail_to_connect(int error);
+
+ private:
+  void on_connected(int error);
+  void note_error(int error);
+  void watch_for_error();
+  void notify() const;
+
+  Loop& loop_;
+  std::optional<Watch> watch_;
+  std::optional<tunnel::Cause> failure_;
+  bool connected_ = false;
+  bool readable_ = true;
+  bool writable_ = true;
+  bool cut_short_ = false;
+};
+
+}  // namespace shortpipe::relay

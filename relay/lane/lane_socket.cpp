@@ -1,0 +1,75 @@
+#include "relay/lane/lane_socket.hpp"
+
+#include <linux/tcp.h>
+#include <netinet/in.h>
+
+#include "os/congestion.hpp"
+#include "os/socket.hpp"
+#include "relay/edge/marks.hpp"
+#include "tunnel/tuning/buffer_choice.hpp"
+
+namespace shortpipe::relay {
+namespace {
+
+// A lane whose data stays unacknowledged this long is given up, while its siblings may be well.
+constexpr std::chrono::milliseconds kStallLimit = 15s;
+// Linux 6.15 and later. Older kernels refuse it, and double their time-outs for longer.
+constexpr int kTcpRtoMaxMs = 44;
+
+int as_int(Bytes size) { return static_cast<int>(size.count); }
+
+// Without the privilege this does nothing, and the kernel goes on sizing the buffer.
+void force_receive_buffer(const os::Fd& socket, Bytes size) {
+  // The kernel derives the window's ceiling from the buffer only once, unless it is told again.
+  if (os::set_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, as_int(size))) {
+    os::set_option(socket, IPPROTO_TCP, TCP_WINDOW_CLAMP, as_int(size * 2));
+  }
+}
+
+}  // namespace
+
+void prepare_lane_socket(const os::Fd& socket, bool bypass_tun) {
+  if (bypass_tun) os::set_option(socket, SOL_SOCKET, SO_MARK, kLaneMark);
+  // The handshake fixes the window scale by the buffer's size at that moment.
+  force_receive_buffer(socket, tunnel::kMostBuffer);
+  os::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  os::set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<unsigned>(kStallLimit.count()));
+  // An idle bulk lane must keep its place in any NAT on the way.
+  os::set_keepalive(socket, 5s, 1s, 10);
+  // The edges repeat whatever a closed lane held, so it must not trickle in later.
+  os::set_reset_on_close(socket, true);
+}
+
+void settle_lane_socket(const os::Fd& socket) {
+  force_receive_buffer(socket, tunnel::kIdleBuffer);
+  os::set_option(socket, IPPROTO_TCP, kTcpRtoMaxMs, 2000);
+}
+
+void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from,
+                      const tunnel::LaneSettings& to) {
+  if (to.congestion != from.congestion) os::set_congestion_control(socket.get(), to.congestion);
+  if (to.send_buffer && to.send_buffer != from.send_buffer &&
+      !os::set_option(socket, SOL_SOCKET, SO_SNDBUFFORCE, as_int(*to.send_buffer))) {
+    os::set_option(socket, SOL_SOCKET, SO_SNDBUF, as_int(*to.send_buffer));
+  }
+  if (to.receive_buffer != from.receive_buffer) force_receive_buffer(socket, to.receive_buffer);
+  if (to.unsent_limit != from.unsent_limit)
+    os::set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, as_int(to.unsent_limit));
+}
+
+tunnel::LaneCounters measure_lane_socket(const os::Fd& socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return {.sent_bytes = info.tcpi_bytes_sent,
+          .sent_packets = info.tcpi_data_segs_out,
+          .retransmitted_packets = info.tcpi_total_retrans,
+          .delivered_packets = info.tcpi_delivered,
+          .received_bytes = info.tcpi_bytes_received,
+          .buffer_limited = Duration(info.tcpi_rwnd_limited + info.tcpi_sndbuf_limited),
+          .rtt = Duration(info.tcpi_rtt),
+          .window = {uint64_t{info.tcpi_snd_cwnd} * info.tcpi_snd_mss},
+          .unsent = {info.tcpi_notsent_bytes}};
+}
+
+}  // namespace shortpipe::relay

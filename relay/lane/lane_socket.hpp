@@ -1,0 +1,16 @@
+#pragma once
+
+#include "os/fd.hpp"
+#include "tunnel/mesh/lane.hpp"
+
+// The options and statistics of a lane's TCP socket.
+namespace shortpipe::relay {
+
+// Before `connect` or `listen`. With `bypass_tun`, the socket ignores the routes into this node's TUN.
+void prepare_lane_socket(const os::Fd& socket, bool bypass_tun);
+// Once connected, and before the peer has proved who it is.
+void settle_lane_socket(const os::Fd& socket);
+void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from, const tunnel::LaneSettings& to);
+tunnel::LaneCounters measure_lane_socket(const os::Fd& socket);
+
+}  // namespace shortpipe::relay

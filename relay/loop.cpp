@@ -1,0 +1,161 @@
+#include "relay/loop.hpp"
+
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+
+namespace shortpipe::relay {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+constexpr size_t kLookupThreads = 8;
+
+Time clock_now() { return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now()); }
+
+struct Loop::Asio {
+  // Sockets are used from this thread alone. Only look-ups post from others.
+  asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_1};
+  asio::signal_set signals{context, SIGTERM, SIGINT};
+  asio::steady_timer alarm{context};
+  std::optional<asio::thread_pool> lookups;
+
+  std::function<void(Time)> before_event;
+  std::function<Time()> after_turn;
+  std::optional<Time> alarm_at;
+  bool turn_is_ending = false;
+
+  template <class Handler>
+  void handle(const Handler& handler) {
+    before_event(clock_now());
+    handler();
+    end_turn_soon();
+  }
+
+  // A posted handler runs after those that are ready now, and after one more poll for new events.
+  void end_turn_soon() {
+    if (std::exchange(turn_is_ending, true)) return;
+    asio::post(context, [this] {
+      turn_is_ending = false;
+      const Time now = clock_now();
+      before_event(now);
+      const Time next = after_turn();
+      next <= now ? end_turn_soon() : wake_by(next);
+    });
+  }
+
+  // An alarm that comes too early costs less than setting it anew at each turn.
+  void wake_by(Time time) {
+    if (alarm_at && *alarm_at <= time) return;
+    alarm_at = time;
+    alarm.expires_at(time);
+    alarm.async_wait([this](error_code cancelled) {
+      if (cancelled) return;
+      alarm_at.reset();
+      end_turn_soon();
+    });
+  }
+};
+
+Loop::Loop() : asio_(std::make_unique<Asio>()) {}
+
+Loop::~Loop() {
+  if (asio_->lookups) asio_->lookups->stop();
+}
+
+void Loop::run(const std::function<void(Time)>& before_event, const std::function<Time()>& after_turn) {
+  asio_->before_event = before_event;
+  asio_->after_turn = after_turn;
+  asio_->signals.async_wait([this](error_code, int) { asio_->context.stop(); });
+  asio_->end_turn_soon();
+  asio_->context.run();
+}
+
+struct Watch::State {
+  Loop::Asio& loop;
+  asio::posix::stream_descriptor descriptor;
+  std::array<Callback, 3> waiting;
+};
+
+Watch::Watch(Loop& loop, os::Fd descriptor)
+    : descriptor_(std::move(descriptor)),
+      state_(std::make_shared<State>(
+          loop.asio(), asio::posix::stream_descriptor(loop.asio().context, descriptor_.get()))) {}
+
+Watch::~Watch() { release(); }
+
+os::Fd Watch::release() {
+  if (state_) std::exchange(state_, nullptr)->descriptor.release();
+  return std::move(descriptor_);
+}
+
+void Watch::wait(Event event, Callback callback) {
+  using Descriptor = asio::posix::stream_descriptor;
+  constexpr std::array kWaits{Descriptor::wait_read, Descriptor::wait_write, Descriptor::wait_error};
+  if (state_->waiting[event]) return;
+  state_->waiting[event] = std::move(callback);
+  state_->descriptor.async_wait(kWaits[event], [weak = std::weak_ptr(state_), event](error_code) {
+    if (const auto state = weak.lock()) state->loop.handle(std::exchange(state->waiting[event], nullptr));
+  });
+}
+
+struct Timer::State {
+  Loop::Asio& loop;
+  asio::steady_timer timer;
+  uint64_t generation = 0;
+};
+
+Timer::Timer(Loop& loop)
+    : state_(std::make_shared<State>(loop.asio(), asio::steady_timer(loop.asio().context))) {}
+
+Timer::~Timer() = default;
+
+void Timer::start(Duration delay, Callback callback) {
+  state_->timer.expires_after(delay);
+  state_->timer.async_wait([weak = std::weak_ptr(state_), generation = ++state_->generation,
+                            callback = std::move(callback)](error_code) {
+    const auto state = weak.lock();
+    if (state && state->generation == generation) state->loop.handle(callback);
+  });
+}
+
+void Timer::cancel() {
+  ++state_->generation;
+  state_->timer.cancel();
+}
+
+Lookup::Lookup(Loop& loop, const HostPort& target, Done done)
+    : done_(std::make_shared<Done>(std::move(done))) {
+  Loop::Asio& home = loop.asio();
+  const std::weak_ptr wanted(done_);
+  const auto answer = [&home, wanted](std::vector<Endpoint> found, std::string error) {
+    asio::post(home.context, [&home, wanted, found = std::move(found), error = std::move(error)] {
+      if (const auto tell = wanted.lock()) home.handle([&] { (*tell)(found, error); });
+    });
+  };
+  if (const auto address = IpAddress::parse(target.host)) {
+    answer({{*address, target.port}}, "");
+    return;
+  }
+
+  if (!home.lookups) home.lookups.emplace(kLookupThreads);
+  asio::post(*home.lookups, [pool = home.lookups->get_executor(), target, wanted, answer] {
+    if (wanted.expired()) return;
+    error_code error;
+    std::vector<Endpoint> found;
+    for (const auto& entry : asio::ip::tcp::resolver(pool).resolve(target.host, "", error)) {
+      const asio::ip::address address = entry.endpoint().address();
+      found.push_back({address.is_v4() ? IpAddress::from_bytes(address.to_v4().to_bytes())
+                                       : IpAddress::from_bytes(address.to_v6().to_bytes()),
+                       target.port});
+    }
+    answer(std::move(found), error.message());
+  });
+}
+
+}  // namespace shortpipe::relay
