@@ -1,0 +1,66 @@
+"""What is reported, and where it is measured unless the command line says otherwise."""
+
+from dataclasses import dataclass, field
+
+STANDARD_SCENARIOS = ("clean", "noisy", "long", "harsh", "hostile")
+
+# One run's figure, or why there is none.
+Value = float | str
+TIMEOUT = "timeout"
+FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    more_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    figures: dict[str, Figure] = field(hash=False)
+    scenarios: tuple[str, ...] = STANDARD_SCENARIOS
+    systems: tuple[str, ...] = ()  # none: all
+
+
+# These five share one trial and one table.
+PATH_COLUMNS = {
+    "goodput": Column({"goodput_mbps": Figure("Mbit/s", True)}),
+    "100kB": Column({"fetch_100kb_ms": Figure("100 kB, ms")}),
+    "2MB": Column({"fetch_2mb_ms": Figure("2 MB, ms")}),
+    "echo": Column({"echo_ms": Figure("Echo, ms")}),
+    "cpu": Column({"cpu_s_per_gbit": Figure("CPU, s/Gbit")}),
+}
+
+COLUMNS = PATH_COLUMNS | {
+    "ramp": Column(
+        {"ramp_s": Figure("To 90% of the limit after idling, s")}, ("noisy",), ("haproxy", "split")
+    ),
+    "connections": Column(
+        {"connections_per_s": Figure("New connections a second", True)},
+        ("undelayed",),
+        ("direct", "haproxy", "split", "early"),
+    ),
+    "memory": Column(
+        {
+            "resident_0_mb": Figure("Resident MB, no flows"),
+            "resident_1000_mb": Figure("1,000 idle flows"),
+            "resident_10000_mb": Figure("10,000 idle flows"),
+        },
+        ("undelayed",),
+        ("split",),
+    ),
+    "flows": Column(
+        {"flows_total_mbps": Figure("100 flows, Mbit/s", True), "flows_jain": Figure("Jain index", True)},
+        ("noisy",),
+        ("haproxy", "split"),
+    ),
+    "neighbour": Column(
+        {
+            "neighbour_share_percent": Figure("Kept by an outside CUBIC flow, %", True),
+            "neighbour_total_mbps": Figure("Both flows, Mbit/s", True),
+        },
+        ("shared",),
+        ("direct", "haproxy", "split"),
+    ),
+}

@@ -1,0 +1,233 @@
+"""One run of one system on one path. It runs inside the lab, and prints its figures as JSON."""
+
+import fcntl
+import json
+import math
+import re
+import resource
+import socket
+import statistics
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from bench import traffic
+from bench.columns import COLUMNS, FAILED, TIMEOUT, Value
+from bench.network import Network
+from bench.systems import PORT, SYSTEMS
+
+FETCH_TIMEOUT = 10  # seconds
+FETCH_BUDGET = 3  # no further fetch starts after this many seconds,
+FETCH_COUNT = 9  # or after this many fetches
+RAMP_TIMEOUT = 10
+
+
+def jain_index(rates: list[float]) -> float:
+    return sum(rates) ** 2 / (len(rates) * sum(rate**2 for rate in rates))
+
+
+class Trial:
+    """Each measure returns its column's figures, in their order."""
+
+    def __init__(self, system: str, duration: float, idle: float, turn_file: str) -> None:
+        self.net = Network()
+        self.duration = duration
+        self.warm_up = min(3, duration / 2)
+        self.idle = idle
+        self.turn_file = turn_file
+        self.target = SYSTEMS[system].start(self.net)
+        self.figures: dict[str, Value] = {}
+        self.errors: list[str] = []
+
+    def run(self, columns: list[str]) -> None:
+        measures: dict[str, Callable[[], list[float]]] = {
+            "100kB": partial(self.fetch_time, 100_000),
+            "2MB": partial(self.fetch_time, 2_000_000),
+            "ramp": self.ramp,
+            "connections": self.connection_rate,
+            "memory": self.idle_memory,
+            "flows": self.many_flows,
+            "neighbour": self.neighbour,
+        }
+        if not self.record(columns, self.wait_until_ready):
+            return
+        if {"goodput", "echo", "cpu"} & set(columns):
+            self.record(["goodput", "echo", "cpu"], partial(self.bulk, self.duration))
+        elif {"100kB", "2MB"} & set(columns):
+            self.record([], partial(self.bulk, self.warm_up))
+        for column in columns:
+            if column in measures:
+                self.net.wait_until_quiet()
+                self.record([column], measures[column])
+
+    def record(self, columns: list[str], measure: Callable[[], list[float]]) -> bool:
+        keys = [key for column in columns for key in COLUMNS[column].figures]
+        try:
+            for key, value in zip(keys, measure()):
+                self.figures[key] = TIMEOUT if math.isinf(value) else value
+            return True
+        except TimeoutError:
+            self.figures |= dict.fromkeys(keys, TIMEOUT)
+        except (OSError, ValueError) as error:
+            self.figures |= dict.fromkeys(keys, FAILED)
+            self.errors.append(f"{', '.join(columns)}: {error}")
+        return False
+
+    def connect(self) -> socket.socket:
+        return traffic.connect(self.net.client, self.target)
+
+    def wait_until_ready(self) -> list[float]:
+        with traffic.serving(self.net.server, PORT), traffic.time_limit(traffic.PATIENCE):
+            while True:
+                with suppress(ConnectionError), self.connect() as connection:
+                    traffic.fetch(connection, 1)
+                    return []
+                time.sleep(0.05)
+
+    @contextmanager
+    def echoing(self) -> Iterator[list[float]]:
+        """Yields a list that gains the time of each echo. The server's port is free meanwhile."""
+        times: list[float] = []
+
+        def keep_asking() -> None:
+            with suppress(OSError):
+                while True:
+                    start = time.monotonic()
+                    traffic.fetch(connection, 64)
+                    times.append(time.monotonic() - start)
+                    time.sleep(0.05)
+
+        with traffic.serving(self.net.server, PORT, "--once"), self.connect() as connection:
+            traffic.fetch(connection, 64)
+            threading.Thread(target=keep_asking, daemon=True).start()
+            yield times
+
+    def bulk(self, duration: float) -> list[float]:
+        """Goodput, echo and, if there are relays, their CPU."""
+        net = self.net
+        marks = []
+        with self.echoing() as echoes, traffic.time_limit(duration + traffic.PATIENCE):
+            with traffic.iperf_download(net.client, net.server, self.target) as progress:
+                for mark in (min(self.warm_up, duration / 2), duration):
+                    seconds, bits = next(sample for sample in progress if sample[0] > mark - 0.1)
+                    marks.append((seconds, bits, sum(node.cpu_seconds() for node in net.nodes), len(echoes)))
+        seconds, bits, cpu, _ = (end - start for start, end in zip(*marks))
+        echo = statistics.median(echoes[marks[0][3] : marks[1][3]] or [math.inf])
+        cost = [cpu / (bits / 1e9) if bits else math.inf] if net.nodes[0].relays else []
+        return [bits / seconds / 1e6, echo * 1e3, *cost]
+
+    def fetch_time(self, size: int) -> list[float]:
+        times: list[float] = []
+        with traffic.serving(self.net.server, PORT):
+            while len(times) < FETCH_COUNT and sum(times) < FETCH_BUDGET:
+                start = time.monotonic()
+                try:
+                    with traffic.time_limit(FETCH_TIMEOUT), self.connect() as connection:
+                        traffic.fetch(connection, size)
+                    times.append(time.monotonic() - start)
+                except TimeoutError:
+                    times.append(math.inf)
+        return [statistics.median(times) * 1e3]
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Trials idle side by side, and take turns to send."""
+        with open(self.turn_file) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def ramp(self) -> list[float]:
+        if self.net.limit is None:
+            raise ValueError("this path has no limit to reach")
+        window = max(0.25, 2 * self.net.rtt)
+        with traffic.serving(self.net.server, PORT):
+            with self.turn():
+                traffic.download_rates([self.connect()], 0, self.warm_up)
+                self.net.wait_until_quiet()
+            time.sleep(self.idle)
+            with self.turn(), traffic.time_limit(RAMP_TIMEOUT):
+                start = time.monotonic()
+                with self.connect() as connection:
+                    traffic.ask(connection, traffic.ENDLESS)
+                    recent: deque[tuple[float, int]] = deque()
+                    in_window = 0
+                    while 8 * in_window / window < 0.9 * self.net.limit:
+                        size = traffic.discard(connection)
+                        recent.append((time.monotonic(), size))
+                        in_window += size
+                        while recent[0][0] < recent[-1][0] - window:
+                            in_window -= recent.popleft()[1]
+                return [recent[-1][0] - start]
+
+    def connection_rate(self) -> list[float]:
+        """Both ends are written in C, and neither host runs out of ports."""
+        for host in (self.net.client, self.net.server):
+            host.set_sysctl("tcp_max_tw_buckets", "0")
+        config = f"frontend web\n mode http\n timeout client 1m\n bind :{PORT}\n http-request return\n"
+        server = ["haproxy", "-W", "-f", self.net.write("web.cfg", f"global\n nbthread 1\n{config}")]
+        seconds = math.ceil(min(self.duration, 5))
+        with self.net.server.running(*server) as lines:
+            traffic.wait_for_line(lines, "Loading success")
+            report = self.net.client.run(
+                *f"wrk -t 1 -c 64 -d {seconds}".split(),
+                "-H",
+                "Connection: close",
+                "http://{}:{}/".format(*self.target),
+            )
+        self.errors += re.findall("Socket errors.*", report)
+        return [float(report.partition("Requests/sec:")[2].split()[0])]
+
+    def idle_memory(self) -> list[float]:
+        """At whichever edge uses more."""
+        flows: list[socket.socket] = []
+        sizes = []
+        with traffic.serving(self.net.server, PORT):
+            for count in (0, 1000, 10_000):
+                flows += traffic.open_flows(self.net.client, self.target, count - len(flows))
+                self.net.wait_until_quiet()
+                sizes.append(max(self.net.nodes[end].resident_bytes() for end in (0, -1)) / 1e6)
+        return sizes
+
+    def many_flows(self) -> list[float]:
+        with traffic.serving(self.net.server, PORT):
+            flows = traffic.open_flows(self.net.client, self.target, 100)
+            rates = traffic.download_rates(flows, self.warm_up, self.duration)
+        if not any(rates):
+            raise TimeoutError
+        return [sum(rates) / 1e6, jain_index(rates)]
+
+    def neighbour(self) -> list[float]:
+        """The outside flow runs from the last node to the first, over the same links."""
+        first, last = self.net.nodes[0], self.net.nodes[-1]
+        for near, far in self.net.segments[:-1]:
+            near.ip(f"route add {last.address} via {far.address} src {near.address}")
+        for near, far in self.net.segments[1:]:
+            far.ip(f"route add {first.address} via {near.address} src {far.address}")
+        with traffic.serving(self.net.server, PORT), traffic.serving(last, PORT + 1, "--congestion", "cubic"):
+            # An algorithm that a route names would overrule the socket's.
+            last.ip("route replace " + last.ip(f"route show {first.address}").replace("congctl bbr", ""))
+            flows = [traffic.connect(first, (last.address, PORT + 1)), self.connect()]
+            outside, own = traffic.download_rates(flows, self.warm_up, self.duration)
+        if not outside + own:
+            raise TimeoutError
+        return [100 * outside / (outside + own), (outside + own) / 1e6]
+
+
+def main() -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    request = json.loads(sys.argv[1])
+    columns = request.pop("columns")
+    trial = Trial(**request)
+    trial.run(columns)
+    if trial.errors:
+        trial.errors += [f"{log.name}: {log.read_text()[-500:]}" for log in trial.net.directory.glob("*.log")]
+    print(json.dumps({"path": trial.net.path, "figures": trial.figures, "errors": trial.errors}))
+
+
+if __name__ == "__main__":
+    main()
