@@ -7,4 +7,6 @@ function(embed path)
 endfunction()
 
 embed(examples/noisy.yaml)
+embed(examples/sweep.yaml)
+embed(lab/report.css)
 target_include_directories(lab PRIVATE ${PROJECT_BINARY_DIR})

@@ -50,12 +50,22 @@ Rig::Rig(const Layout& layout, Method method, const Settings& settings)
   daemons.emplace(testbed, rule, settings.log_level);
 }
 
+std::string Measurement::label() const {
+  if (cut) return fmt::format("{}, {}", cut->congestion(), cut->count_in_words());
+  return fmt::format("{}, {} → {}", name_of(method), from, to);
+}
+
+std::optional<double> Measurement::share_of_limit() const {
+  if (!goodput || !limit || limit->bits_per_second <= 0) return std::nullopt;
+  return goodput->bits_per_second / limit->bits_per_second;
+}
+
 Measurement measure(const Layout& layout, Method method, bool reverse, const Settings& settings,
-                    const std::string& label) {
+                    std::optional<Cut> cut) {
   std::vector<size_t> path = layout.path();
   if (reverse) std::ranges::reverse(path);
-  Measurement result{method, layout.name(path.front()), layout.name(path.back())};
-  const Progress progress(fmt::format("{}, {} → {}", label, result.from, result.to));
+  Measurement result{method, layout.name(path.front()), layout.name(path.back()), cut, layout.limit()};
+  const Progress progress(result.label());
   progress.update("starting");
 
   Rig rig(layout, method, settings);

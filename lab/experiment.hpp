@@ -34,17 +34,33 @@ struct Rig {
   std::optional<Daemons> daemons;
 };
 
+// One step of a sweep.
+struct Cut {
+  unsigned segments = 1;
+  bool tuned = true;  // or else one CUBIC lane on each
+
+  const char* congestion() const { return tuned ? "auto" : "cubic"; }
+  std::string count_in_words() const {
+    return std::to_string(segments) + (segments == 1 ? " segment" : " segments");
+  }
+};
+
 struct Measurement {
   Method method = Method::kDirect;
   std::string from;
   std::string to;
+  std::optional<Cut> cut;
+  std::optional<Rate> limit;
   std::optional<Rate> goodput;  // none if the transfer failed
   Transfer transfer;
   boost::json::array segment_samples;  // the senders' entries in `status`, each with its "time_s"
+
+  std::string label() const;
+  std::optional<double> share_of_limit() const;
 };
 
-// One bulk flow from host to host, on a network of its own. `label` goes with its progress.
+// One bulk flow from host to host, on a network of its own.
 Measurement measure(const Layout& layout, Method method, bool reverse, const Settings& settings,
-                    const std::string& label);
+                    std::optional<Cut> cut = std::nullopt);
 
 }  // namespace shortpipe::lab

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "lab/link_model.hpp"
 
 namespace shortpipe::lab {
@@ -55,7 +56,7 @@ Layout::Layout(const config::Network& file, const std::string& from, const std::
 
 size_t Layout::index_of(const std::string& name) const {
   const config::Node* node = network_.find_node(name);
-  if (node == nullptr) throw InputError(fmt::format("the file has no node '{}'", name));
+  if (node == nullptr) throw InputError("the file has no node " + quote(name));
   return node - network_.nodes.data();
 }
 

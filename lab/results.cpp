@@ -14,29 +14,35 @@ json::value bits_per_second(std::optional<Rate> rate) {
   return rate ? json::value(static_cast<uint64_t>(rate->bits_per_second)) : json::value();
 }
 
-json::object to_json(const Measurement& measured, std::optional<Rate> limit) {
+json::object to_json(const Measurement& measured) {
   json::array intervals;
   for (const Interval& interval : measured.transfer.intervals) {
     intervals.push_back({{"start_s", to_seconds(interval.start)},
                          {"end_s", to_seconds(interval.end)},
                          {"goodput_bps", bits_per_second(interval.goodput)}});
   }
-  return {{"mode", name_of(measured.method)},
-          {"from", measured.from},
-          {"to", measured.to},
-          {"goodput_bps", bits_per_second(measured.goodput)},
-          {"limit_bps", bits_per_second(limit)},
-          {"error", measured.goodput ? json::value() : json::value(measured.transfer.error)},
-          {"intervals", std::move(intervals)},
-          {"segment_samples", measured.segment_samples}};
+  json::object object{{"mode", name_of(measured.method)},
+                      {"from", measured.from},
+                      {"to", measured.to},
+                      {"goodput_bps", bits_per_second(measured.goodput)},
+                      {"limit_bps", bits_per_second(measured.limit)},
+                      {"error", measured.goodput ? json::value() : json::value(measured.transfer.error)},
+                      {"intervals", std::move(intervals)},
+                      {"segment_samples", measured.segment_samples}};
+  if (measured.cut) {
+    object["segments"] = measured.cut->segments;
+    object["congestion"] = measured.cut->congestion();
+  }
+  return object;
 }
 
-TableRow figures(const Measurement& measured, std::optional<Rate> limit) {
-  const bool has_share = measured.goodput && limit && limit->bits_per_second > 0;
-  return {measured.from + " → " + measured.to, measured.goodput ? to_string(*measured.goodput) : "failed",
-          limit ? to_string(*limit) : "none",
-          has_share ? fmt::format("{:.1f}%", 100 * measured.goodput->bits_per_second / limit->bits_per_second)
-                    : "-"};
+TableRow to_row(const Measurement& measured) {
+  const std::optional<double> share = measured.share_of_limit();
+  return {measured.cut ? measured.cut->congestion() : name_of(measured.method),
+          measured.cut ? std::to_string(measured.cut->segments) : measured.from + " → " + measured.to,
+          measured.goodput ? to_string(*measured.goodput) : "failed",
+          measured.limit ? to_string(*measured.limit) : "none",
+          share ? fmt::format("{:.1f}%", 100 * *share) : "-"};
 }
 
 }  // namespace
@@ -66,20 +72,26 @@ std::string describe_link(const config::LabLink& link) {
   return text;
 }
 
+std::string describe_conditions(const Results& results) {
+  return fmt::format(
+      "Each figure is one CUBIC flow of {}, read at the receiver after the first {}.{}",
+      to_string(results.settings.duration), to_string(results.settings.warm_up()),
+      results.buffers_forced
+          ? ""
+          : "\nIn a user namespace, socket buffers cannot be forced. Run as root for full speed.");
+}
+
 std::string to_table(const Results& results) {
-  std::vector<TableRow> rows{{"MODE", "DIRECTION", "GOODPUT", "LIMIT", "OF LIMIT"}};
-  for (const Measurement& measured : results.measurements) {
-    TableRow& row = rows.emplace_back(figures(measured, results.layout.limit()));
-    row.insert(row.begin(), name_of(measured.method));
-  }
+  const bool sweep = results.is_sweep();
+  std::vector<TableRow> rows{
+      {sweep ? "CONGESTION" : "MODE", sweep ? "SEGMENTS" : "DIRECTION", "GOODPUT", "LIMIT", "OF LIMIT"}};
+  for (const Measurement& measured : results.measurements) rows.push_back(to_row(measured));
   return format_table(rows);
 }
 
 json::object to_json(const Results& results) {
   json::array measurements;
-  for (const Measurement& measured : results.measurements) {
-    measurements.push_back(to_json(measured, results.layout.limit()));
-  }
+  for (const Measurement& measured : results.measurements) measurements.push_back(to_json(measured));
   return {{"file", results.file},
           {"path", describe_path(results.layout)},
           {"duration_s", to_seconds(results.settings.duration)},

@@ -14,10 +14,14 @@ struct Results {
   Settings settings;
   bool buffers_forced = true;
   std::vector<Measurement> measurements;
+
+  bool is_sweep() const { return !measurements.empty() && measurements.front().cut; }
 };
 
 boost::json::object describe_path(const Layout& layout);
 std::string describe_link(const config::LabLink& link);  // "1 Gbit/s, 50 ms, 0.3% loss"
+
+std::string describe_conditions(const Results& results);
 
 std::string to_table(const Results& results);
 boost::json::object to_json(const Results& results);

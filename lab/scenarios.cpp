@@ -4,11 +4,18 @@
 
 namespace shortpipe::lab {
 
-config::Network default_scenario() {
+config::Network noisy_scenario() {
   constexpr std::string_view kText =
 #include "embedded/noisy.yaml.inc"
       ;
   return config::parse_network(kText, "noisy", config::Purpose::kLab);
+}
+
+config::Network sweep_scenario() {
+  constexpr std::string_view kText =
+#include "embedded/sweep.yaml.inc"
+      ;
+  return config::parse_network(kText, "sweep", config::Purpose::kLab);
 }
 
 }  // namespace shortpipe::lab

@@ -4,7 +4,8 @@
 
 namespace shortpipe::lab {
 
-// examples/noisy.yaml, as it was when the program was built.
-config::Network default_scenario();
+// Files of examples/, as they were when the program was built.
+config::Network noisy_scenario();
+config::Network sweep_scenario();
 
 }  // namespace shortpipe::lab

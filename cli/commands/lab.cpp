@@ -1,18 +1,22 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <boost/json/serialize.hpp>
+#include <filesystem>
 #include <memory>
 #include <sstream>
 
 #include "base/error.hpp"
 #include "base/quantity.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "config/load.hpp"
 #include "config/values.hpp"
 #include "lab/exec.hpp"
-#include "lab/results.hpp"
+#include "lab/report.hpp"
 #include "lab/scenarios.hpp"
+#include "lab/sweep.hpp"
 
 namespace shortpipe::cli {
 namespace {
@@ -28,7 +32,10 @@ struct Options {
   std::string seed = "1";
   std::string log_level = "info";
   std::string command;
+  std::string report;
+  std::string picture;
   bool json = false;
+  bool sweep = false;
 };
 
 template <class Parser>
@@ -45,8 +52,7 @@ std::vector<lab::Method> parse_methods(const std::string& text) {
   std::istringstream names(text);
   for (std::string name; std::getline(names, name, ',');) {
     const auto* found = std::ranges::find(lab::kMethodNames, name);
-    if (found == lab::kMethodNames.end())
-      throw InputError(fmt::format("'{}' is not direct, split or tunnel", name));
+    if (found == lab::kMethodNames.end()) throw InputError(quote(name) + " is not direct, split or tunnel");
     const auto method = static_cast<lab::Method>(found - lab::kMethodNames.begin());
     if (std::ranges::count(methods, method) == 0) methods.push_back(method);
   }
@@ -64,7 +70,8 @@ lab::Settings settings_of(const Options& options) {
   return {.duration = parse_option("--duration", options.duration, parse_run_length),
           .open = config::parse_opening(options.open),
           .seed = parse_option("--seed", options.seed, parse_seed),
-          .log_level = options.log_level};
+          .log_level = options.log_level,
+          .sample_segments = !options.report.empty()};
 }
 
 void introduce(const lab::Results& results) {
@@ -74,45 +81,75 @@ void introduce(const lab::Results& results) {
     fmt::print(stderr, "{} - {}: {}\n", results.layout.name(path[hop]), results.layout.name(path[hop + 1]),
                lab::describe_link(links[hop]));
   }
-  fmt::print(stderr, "Each figure is one CUBIC flow of {}, read at the receiver after the first {}.\n",
-             to_string(results.settings.duration), to_string(results.settings.warm_up()));
-  if (!results.buffers_forced) {
-    fmt::print(stderr, "In a user namespace, socket buffers cannot be forced. Run as root for full speed.\n");
+  fmt::print(stderr, "{}\n\n", lab::describe_conditions(results));
+}
+
+// Checked before minutes are spent. The ending keeps a slip from overwriting a key or a network file.
+void check_output(const char* option, const std::filesystem::path& file, std::string_view ending) {
+  if (file.empty()) return;
+  if (lower_case(file.extension().string()) != ending) {
+    throw InputError(fmt::format("{}: give a file name that ends in {}", option, ending));
   }
-  fmt::print(stderr, "\n");
+  const bool writable = exists(file) ? !is_directory(file) && access(file.c_str(), W_OK) == 0
+                                     : access((absolute(file).parent_path() / ".").c_str(), W_OK) == 0;
+  if (!writable) throw InputError(fmt::format("{}: cannot write {}", option, printable(file.string())));
+}
+
+std::vector<lab::Method> check_options(const Options& options) {
+  check_output("--report", options.report, ".html");
+  check_output("--picture", options.picture, ".svg");
+  if (options.sweep && !(options.modes + options.direction).empty()) {
+    throw InputError("--sweep measures split mode one way, and takes no --mode or --direction");
+  }
+  std::vector<lab::Method> methods = parse_option("--mode", options.modes, parse_methods);
+  if (options.command.empty()) return methods.empty() ? parse_methods("direct,split,tunnel") : methods;
+  if (methods.size() > 1 || options.json || options.sweep ||
+      !(options.direction + options.report + options.picture).empty()) {
+    throw InputError("--exec takes one mode, and no --direction, --json, --report, --picture or --sweep");
+  }
+  return {methods.empty() ? lab::Method::kSplit : methods.front()};
+}
+
+lab::Results plan(const Options& options) {
+  const config::Network network = !options.file.empty()
+                                      ? config::load_network(options.file, config::Purpose::kLab)
+                                  : options.sweep ? lab::sweep_scenario()
+                                                  : lab::noisy_scenario();
+  lab::Layout layout(network, options.from, options.to);
+  if (options.sweep) layout = lab::Layout(lab::cut_path(lab::whole_path(layout), {}), "", "");
+  const char* built_in = options.sweep ? "sweep" : "noisy";
+  return {options.file.empty() ? built_in : options.file, layout, settings_of(options)};
+}
+
+std::vector<lab::Measurement> compare(const lab::Results& results, const std::vector<lab::Method>& methods,
+                                      const std::string& direction) {
+  std::vector<lab::Measurement> measurements;
+  for (const lab::Method method : methods) {
+    if (direction != "reverse")
+      measurements.push_back(lab::measure(results.layout, method, false, results.settings));
+    if (direction != "forward")
+      measurements.push_back(lab::measure(results.layout, method, true, results.settings));
+  }
+  return measurements;
 }
 
 int run_lab(const Options& options) {
-  const bool executes = !options.command.empty();
-  const std::string modes = !options.modes.empty() ? options.modes
-                            : executes             ? "split"
-                                                   : "direct,split,tunnel";
-  const std::vector<lab::Method> methods = parse_option("--mode", modes, parse_methods);
-  if (executes && (methods.size() > 1 || options.json || !options.direction.empty())) {
-    throw InputError("--exec takes one mode, and no --direction or --json");
-  }
-  const config::Network network = options.file.empty()
-                                      ? lab::default_scenario()
-                                      : config::load_network(options.file, config::Purpose::kLab);
-  lab::Results results{options.file.empty() ? "noisy" : options.file,
-                       lab::Layout(network, options.from, options.to), settings_of(options)};
-
+  const std::vector<lab::Method> methods = check_options(options);
+  lab::Results results = plan(options);
   lab::prepare_machine();
-  if (executes)
+  if (!options.command.empty()) {
     return lab::execute(lab::Rig(results.layout, methods.front(), results.settings), options.command);
+  }
 
   results.buffers_forced = lab::can_force_buffers();
   introduce(results);
-  for (const lab::Method method : methods) {
-    for (const bool reverse : {false, true}) {
-      if (options.direction == (reverse ? "forward" : "reverse")) continue;
-      results.measurements.push_back(
-          lab::measure(results.layout, method, reverse, results.settings, name_of(method)));
-    }
-  }
+  results.measurements = options.sweep ? lab::sweep(lab::whole_path(results.layout), results.settings)
+                                       : compare(results, methods, options.direction);
   fmt::print(stderr, "\n");
   fmt::print("{}",
              options.json ? boost::json::serialize(lab::to_json(results)) + "\n" : lab::to_table(results));
+  if (!options.report.empty()) os::write_file(options.report, lab::to_page(results));
+  if (!options.picture.empty()) os::write_file(options.picture, lab::to_picture(results));
 
   // A direct path too bad for iperf3 to start on is a finding, not a fault.
   const auto failed = [](const lab::Measurement& measured) {
@@ -128,6 +165,10 @@ void define_lab(Command& command) {
   command.describe("Measure a network on emulated links, with and without shortpipe");
   command.option("file", options->file, "A network file (default: the noisy scenario)");
   command.flag("--json", options->json, "Print JSON in place of the table");
+  command.option("--report", options->report, "Also write a page of charts to this .html file");
+  command.option("--picture", options->picture, "Also write the page's main picture to this .svg file");
+  command.flag("--sweep", options->sweep,
+               "Cut the path into 1, 2, 3 and 6 segments, with CUBIC and with auto");
   command.option("--mode", options->modes,
                  "Some of direct,split,tunnel (default: all, or split with --exec)");
   command.option("--direction", options->direction, "Which way to send (default: both)",
