@@ -132,7 +132,7 @@ def test_a_clean_stop_leaves_the_host_as_it_was(own_net, how):
     a = own_net["a"]
     own_net.file["nodes"]["a"]["masquerade"] = True
     before = host_state(a)
-    own_net.start()
+    own_net.start("--path-timeout", "1s")  # b keeps the flows of a stopped edge for that long
     assert_carries(own_net["client"], own_net["server"])
     assert host_state(a) != before
     a.stop(how)
@@ -142,7 +142,7 @@ def test_a_clean_stop_leaves_the_host_as_it_was(own_net, how):
 def test_a_restart_after_kill_9_works_and_piles_nothing_up(own_net):
     a = own_net["a"]
     before = host_state(a)
-    own_net.start()
+    own_net.start("--path-timeout", "1s")  # b keeps the flows of a stopped edge for that long
     rules = a.sh("ip -4 rule; ip -6 rule")
     for _ in range(2):
         a.stop(signal.SIGKILL)

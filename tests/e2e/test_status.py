@@ -156,7 +156,7 @@ def test_socket_moves_the_control_socket_which_goes_with_the_daemon(own_net):
 
 def test_log_level_chooses_how_much_is_said_and_keys_never_are(own_net):
     a, b, c = own_net.nodes
-    for node, level in (c, "error"), (a, "trace"):
+    for node, level in (c, "error"), (a, "debug"):
         node.configure(own_net.file)
         node.start("--log-level", level)
     own_net.start()

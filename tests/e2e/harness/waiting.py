@@ -9,6 +9,7 @@ def eventually(condition, what, within=DEADLINE):
     __tracebackhide__ = True
     give_up = time.monotonic() + within
     while not (result := condition()):
-        assert time.monotonic() < give_up, f"waited {within} s for {what}"
+        if time.monotonic() > give_up:
+            raise AssertionError(f"waited {within} s for {what}")
         time.sleep(0.02)
     return result
