@@ -54,10 +54,14 @@ std::string rules_for(Family family, const std::vector<Prefix>& remote, uint16_t
 }
 
 std::string table_for(const config::Node& self) {
-  std::string table = fmt::format(R"(
+  std::string table =
+      fmt::format(R"(
     table inet shortpipe {{
       flags owner
-      chain prerouting {{ type filter hook prerouting priority mangle; }}
+      chain prerouting {{
+        type filter hook prerouting priority mangle;
+        iifname {tun} icmp type {{ destination-unreachable, time-exceeded, parameter-problem }} meta mark set {error}
+      }}
       chain input {{ type filter hook input priority mangle; }}
       chain output {{
         type route hook output priority mangle;
@@ -65,7 +69,7 @@ std::string table_for(const config::Node& self) {
       }}
     }}
   )",
-                                  fmt::arg("leg", kLegMark));
+                  fmt::arg("leg", kLegMark), fmt::arg("tun", kTunName), fmt::arg("error", kErrorMark));
   if (self.masquerade) {
     table += fmt::format(R"(
       add chain inet shortpipe postrouting {{ type nat hook postrouting priority srcnat; }}
@@ -109,6 +113,7 @@ void HostSetup::configure_tun(const config::Node& self) {
   // A SYN that is written back comes from an address behind another device, or from this host's own.
   netlink.set_ipv4_option(kTunName, IPV4_DEVCONF_ACCEPT_LOCAL, 1);
   netlink.set_ipv4_option(kTunName, IPV4_DEVCONF_RP_FILTER, 2);
+  netlink.set_ipv4_option(kTunName, IPV4_DEVCONF_SRC_VMARK, 1);
   netlink.set_up(kTunName, kTunQueue);
   for (const IpAddress& ip : self.ips) netlink.add_address(kTunName, Prefix::of_host(ip));
   // Even the loose filter fails on a device with no IPv4 address. RFC 7600 sets this one aside.
@@ -142,7 +147,9 @@ void HostSetup::route(Family family, const config::Node& self, const std::vector
             .skip_to = kTunRule},
            {.priority = kFirstRulePriority + 2, .mark = kArrivedMark, .table = kLegTable},
            {.priority = kFirstRulePriority + 3, .mark = kLoopbackMark, .table = kLegTable},
-           {.priority = kTunRule, .table = kTunTable}}) {
+           {.priority = kTunRule, .table = kTunTable},
+           // A far router's address passes that check even on a host with no route to it.
+           {.priority = kLastResortPriority, .mark = kErrorMark, .table = kLegTable}}) {
     rule.family = family;
     netlink.add_rule(routing_.rules.emplace_back(rule));
   }

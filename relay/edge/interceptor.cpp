@@ -15,6 +15,8 @@
 namespace shortpipe::relay {
 
 constexpr int kPacketsPerTurn = 64;
+// Three SYN-ACKs. A repeated SYN starts it anew.
+constexpr Duration kHandshakeLimit = 4s;
 
 // A client's leg, from its SYN on. Admitting it writes the SYN back, and the kernel does the handshake.
 class Interceptor::ClientLeg final : public SocketLeg {
@@ -32,7 +34,7 @@ class Interceptor::ClientLeg final : public SocketLeg {
   }
 
   void admit() override {
-    if (!std::exchange(admitted_, true)) home_.deliver(syn_);
+    if (!std::exchange(admitted_, true)) hand_to_kernel(syn_);
   }
 
   void refuse(tunnel::Cause cause) override {
@@ -46,14 +48,23 @@ class Interceptor::ClientLeg final : public SocketLeg {
       if (!connected()) fail_to_connect(ECONNREFUSED);
       return false;
     }
-    if (admitted_) home_.deliver(syn.bytes);
+    if (admitted_) hand_to_kernel(syn.bytes);
     return true;
   }
 
-  bool awaits_socket() const { return admitted_ && !connected(); }
+  bool awaits_socket() const { return admitted_ && !connected() && !failure(); }
 
  private:
+  // The kernel tells nobody when a client answers its SYN-ACK with a reset, or not at all.
+  void hand_to_kernel(ByteView syn) {
+    home_.deliver(syn);
+    handshake_.start(kHandshakeLimit, [this] {
+      if (!connected()) fail_to_connect(ETIMEDOUT);
+    });
+  }
+
   Interceptor& home_;
+  Timer handshake_{home_.loop_};
   tunnel::Tuple tuple_;
   uint32_t sequence_;
   std::vector<uint8_t> syn_;

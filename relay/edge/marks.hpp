@@ -11,9 +11,11 @@ inline constexpr uint32_t kLaneMark = 0x7301;      // a lane's packet: it never 
 inline constexpr uint32_t kArrivedMark = 0x7302;   // from a host behind this node, for a split flow's leg
 inline constexpr uint32_t kLoopbackMark = 0x7303;  // the same, from a program on this host
 inline constexpr uint32_t kLegMark = 0x7304;       // a dialled leg's packet, and any leg's conntrack entry
+inline constexpr uint32_t kErrorMark = 0x7305;     // an ICMP error from the far side
 
 inline constexpr uint32_t kTunTable = 7443;
 inline constexpr uint32_t kLegTable = 7444;
 inline constexpr uint32_t kFirstRulePriority = 5000;
+inline constexpr uint32_t kLastResortPriority = 50000;  // after the main table
 
 }  // namespace shortpipe::relay

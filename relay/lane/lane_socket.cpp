@@ -13,8 +13,8 @@ namespace {
 
 // A lane whose data stays unacknowledged this long is given up, while its siblings may be well.
 constexpr std::chrono::milliseconds kStallLimit = 15s;
-// Linux 6.15 and later. Older kernels refuse it, and double their time-outs for longer.
-constexpr int kTcpRtoMaxMs = 44;
+// Options of Linux 6.15. Older kernels refuse them, and wait longer after the loss of a last packet.
+enum NewerTcpOption { kRtoMaxMs = 44, kRtoMinUs = 45, kDelayedAckMaxUs = 46 };
 
 int as_int(Bytes size) { return static_cast<int>(size.count); }
 
@@ -42,7 +42,10 @@ void prepare_lane_socket(const os::Fd& socket, bool bypass_tun) {
 
 void settle_lane_socket(const os::Fd& socket) {
   force_receive_buffer(socket, tunnel::kIdleBuffer);
-  os::set_option(socket, IPPROTO_TCP, kTcpRtoMaxMs, 2000);
+  os::set_option(socket, IPPROTO_TCP, kRtoMaxMs, 2000);
+  // Just above the 40 ms for which a peer on an older kernel delays its ACKs.
+  os::set_option(socket, IPPROTO_TCP, kRtoMinUs, 50'000);
+  os::set_option(socket, IPPROTO_TCP, kDelayedAckMaxUs, 20'000);
 }
 
 void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from,
@@ -51,6 +54,10 @@ void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from,
   if (to.send_buffer && to.send_buffer != from.send_buffer &&
       !os::set_option(socket, SOL_SOCKET, SO_SNDBUFFORCE, as_int(*to.send_buffer))) {
     os::set_option(socket, SOL_SOCKET, SO_SNDBUF, as_int(*to.send_buffer));
+  }
+  if (to.pacing_limit != from.pacing_limit) {
+    os::set_option(socket, SOL_SOCKET, SO_MAX_PACING_RATE,
+                   to.pacing_limit ? (*to.pacing_limit * 1s).count : UINT64_MAX);
   }
   if (to.receive_buffer != from.receive_buffer) force_receive_buffer(socket, to.receive_buffer);
   if (to.unsent_limit != from.unsent_limit)

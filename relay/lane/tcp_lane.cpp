@@ -72,19 +72,23 @@ void TcpLane::send(const tunnel::Frame& frame) {
   if (record.size() + body.size() >= kRecordSize) {
     const size_t top_up = kRecordSize - std::min(kRecordSize, record.size());
     record.insert(record.end(), body.begin(), body.begin() + static_cast<ptrdiff_t>(top_up));
-    tls_.encrypt(record);
-    record.clear();
+    seal_record();
     const ByteView middle = body.subspan(top_up, (body.size() - top_up) / kRecordSize * kRecordSize);
     tls_.encrypt(middle);
     body = body.subspan(top_up + middle.size());
   }
   record.insert(record.end(), body.begin(), body.end());
+  if (record.size() >= settings_.record_size.count) seal_record();
   if (tls_.output().size() >= settings_.unsent_limit.count / 2) flush();
 }
 
-void TcpLane::flush() {
+void TcpLane::seal_record() {
   tls_.encrypt(shared_.plaintext);
   shared_.plaintext.clear();
+}
+
+void TcpLane::flush() {
+  seal_record();
   if (!blocked_) write_some();
 }
 

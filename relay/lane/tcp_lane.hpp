@@ -48,6 +48,7 @@ class TcpLane final : public tunnel::Lane {
   void read_some();
   void take(ByteView ciphertext);
   bool take_plaintext(ByteView plaintext);
+  void seal_record();
   void write_some();
 
   Shared& shared_;

@@ -9,7 +9,7 @@ namespace {
 
 // BBR all but stops for this long every ten seconds. The next hop keeps going only on what was sent ahead.
 constexpr Duration kProbeRtt = 200ms;
-// For a route that has not carried enough yet to be measured.
+// On a short route, the time that the nodes and hosts take counts for more than the round trip.
 constexpr uint64_t kLeastFirstFlight = 256 * 1024;
 
 }  // namespace
@@ -33,7 +33,7 @@ size_t Path::frame_size() const {
 size_t Path::queue_limit() const { return 8 * frame_size(); }
 
 uint64_t Path::first_flight() const {
-  return std::max((state_.bottleneck * state_.transit_time).count, kLeastFirstFlight);
+  return std::max((state_.ceiling * state_.transit_time).count, kLeastFirstFlight);
 }
 
 uint64_t Path::allowance(Time now) {

@@ -12,6 +12,8 @@ class ReceiveBuffer {
   uint64_t delivered() const { return delivered_; }
   uint64_t held() const { return held_; }
 
+  bool has_next() const { return !chunks_.empty() && chunks_.begin()->first <= delivered_; }
+
   void insert(uint64_t offset, Slice chunk);
   // Writes as much as is in order and the leg takes.
   void deliver(Leg& leg);

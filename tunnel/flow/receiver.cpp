@@ -40,7 +40,10 @@ void Receiver::acknowledge(uint8_t flags) {
 }
 
 Bytes Receiver::window() const {
-  return {kFlowReserve + (channel_.context.memory.free() + buffer_.held()) / 3};
+  const uint64_t affordable = (channel_.context.memory.free() + buffer_.held()) / 3;
+  // A reader that is behind gets no first flight, only what its own pace calls for.
+  return {kFlowReserve +
+          (buffer_.has_next() ? std::min(affordable, 2 * recently_delivered_.value()) : affordable)};
 }
 
 }  // namespace shortpipe::tunnel

@@ -14,6 +14,9 @@ struct LaneSettings {
   Bytes receive_buffer;
   Bytes unsent_limit;  // how much may wait in the kernel, where it is no longer served fairly
 
+  Bytes record_size;  // nothing in a record can be read before all of it has arrived
+  std::optional<Rate> pacing_limit;
+
   bool operator==(const LaneSettings&) const = default;
 };
 

@@ -10,7 +10,8 @@ bool worth_announcing(const SegmentState& told, const SegmentState& now) {
   const auto moved = [](double a, double b, double noise) {
     return std::abs(a - b) > std::min(a, b) / 4 + noise;
   };
-  return moved(told.capacity.bits_per_second, now.capacity.bits_per_second, 100e3) ||
+  return told.was_full != now.was_full ||
+         moved(told.capacity.bits_per_second, now.capacity.bits_per_second, 100e3) ||
          moved(to_seconds(told.min_rtt), to_seconds(now.min_rtt), 0.001) ||
          moved(to_seconds(told.transit_time), to_seconds(now.transit_time), 0.005);
 }

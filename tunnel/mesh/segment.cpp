@@ -20,7 +20,14 @@ bool Segment::up() const {
 
 SegmentState Segment::state() const {
   const Measurements& measured = tuner_.measured();
-  return {id_, node_id(peer_), up(), breaks_, measured.min_rtt, transit_time(measured), measured.capacity};
+  return {id_,
+          node_id(peer_),
+          up(),
+          breaks_,
+          measured.min_rtt,
+          transit_time(measured),
+          measured.capacity,
+          measured.was_full};
 }
 
 unsigned Segment::bulk_lanes_wanted() const {
@@ -55,6 +62,7 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
   slot = {&lane, lane.measure()};
   tuner_.observe_round_trip(context_.now, slot.counters.rtt);
   heard_at_ = context_.now;
+  if (hello.lane == kFirstBulkLane) warm_up_.start(context_.now, tuner_);
   apply_choices();
   return std::nullopt;
 }
@@ -92,9 +100,9 @@ void Segment::push(Frame frame) {
 }
 
 void Segment::transmit(std::vector<FlowId>& served) {
-  if (express_.empty() && bulk_.empty()) return;
+  if (express_.empty() && bulk_.empty()) return warm_up();
   Lane* const express = slots_[kExpressLane].lane;
-  const auto bulk_slots = std::span(slots_).subspan(1);
+  const auto bulk_slots = std::span(slots_).subspan(kFirstBulkLane);
   const bool express_alone = std::ranges::none_of(bulk_slots, [](const Slot& slot) { return slot.lane; });
   if (express != nullptr) fill(*express, true, express_alone, served);
 
@@ -122,6 +130,14 @@ void Segment::fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& ser
   lane.flush();
 }
 
+void Segment::warm_up() {
+  Lane* const lane = slots_[kFirstBulkLane].lane;
+  if (lane == nullptr || !warm_up_.wanted(context_.now, tuner_)) return;
+  const Frame padding = warm_up_.padding(context_.memory);
+  while (lane->has_room() && warm_up_.spend(padding)) lane->send(padding);
+  lane->flush();
+}
+
 std::optional<Frame> Segment::pop_express() {
   if (express_.empty()) return std::nullopt;
   Frame frame = std::move(express_.front());
@@ -143,6 +159,8 @@ bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
       tuner_.observe_round_trip(context_.now, Duration(clock - frame.position));
       return true;
     }
+    case FrameType::kPadding:
+      return true;
     case FrameType::kNeeds: {
       const auto needs = decode<Needs>(frame.body);
       if (!needs) return false;
@@ -192,7 +210,10 @@ void Segment::apply_choices() {
   const LaneSettings settings{
       choices.congestion.name,
       choices.buffer.left_to_kernel ? std::nullopt : std::optional(choices.buffer.size),
-      std::clamp(peer_needs_.receive_buffer, kLeastBuffer, kMostBuffer), choices.unsent_limit};
+      std::clamp(peer_needs_.receive_buffer, kLeastBuffer, kMostBuffer),
+      choices.unsent_limit,
+      std::max(tuner_.measured().capacity * 1ms, 1_KiB),
+      choices.pacing_limit};
   for (const Slot& slot : slots_) {
     if (slot.lane != nullptr) slot.lane->apply(settings);
   }

@@ -8,6 +8,7 @@
 #include "tunnel/mesh/fair_queue.hpp"
 #include "tunnel/mesh/lane.hpp"
 #include "tunnel/mesh/packet_order.hpp"
+#include "tunnel/mesh/warm_up.hpp"
 #include "tunnel/tuning/tuner.hpp"
 #include "tunnel/wire/messages.hpp"
 
@@ -52,6 +53,7 @@ class Segment {
   void forget(Slot& slot);
   void fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served);
   std::optional<Frame> pop_express();
+  void warm_up();
   void measure();
   void apply_choices();
 
@@ -70,6 +72,7 @@ class Segment {
   PacketOrder packet_order_;
 
   Tuner tuner_;
+  WarmUp warm_up_;
   Time measured_at_;
   Time heard_at_;
   Time pinged_at_;

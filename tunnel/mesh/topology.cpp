@@ -46,6 +46,9 @@ RouteState Topology::follow(NodeId from, const Route& route) const {
     sum.up = sum.up && is_up(here, segment);
     if (out == nullptr) break;
     sum.bottleneck = here == from ? out->capacity : std::min(sum.bottleneck, out->capacity);
+    // Slow start doubles the rate about three times while a measurement is on its way to the edge.
+    const Rate hoped = out->was_full ? out->capacity : out->capacity * 8 + 30_mbit;
+    sum.ceiling = here == from ? hoped : std::min(sum.ceiling, hoped);
     sum.nodes.push_back(out->peer);
     sum.min_rtt += out->min_rtt;
     const SegmentState* back = find(out->peer, segment);

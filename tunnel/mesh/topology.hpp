@@ -14,7 +14,8 @@ struct RouteState {
   std::vector<NodeId> nodes;  // as far as they are known
   Duration min_rtt{};
   Duration transit_time{};
-  Rate bottleneck;
+  Rate bottleneck;  // as measured
+  Rate ceiling;     // as hoped for, where segments have not shown their limit yet
 };
 
 // The newest state that each node has flooded.

@@ -8,8 +8,7 @@ namespace {
 using Ground = LaneChoice::Ground;
 
 constexpr unsigned kMostAutomaticLanes = 16;
-// From about this loss on, one connection spends much of its time in time-outs, and others can use that time.
-constexpr double kHeavyLoss = 0.04;
+// While one lane waits for a time-out, the others use the link.
 constexpr unsigned kLanesForLoss = 4;
 
 // How long a new lane takes to connect and reach its rate.
@@ -46,7 +45,7 @@ LaneChoice choose_lanes(const Measurements& measured, LaneChoice current, Time n
     return LaneChoice{count, reason, ground, now, measured.sending, current.hold_off};
   };
 
-  if (measured.line_loss > kHeavyLoss && current.count < kLanesForLoss) {
+  if (measured.heavy_line_loss_for > 200ms + 3 * measured.min_rtt && current.count < kLanesForLoss) {
     return change(kLanesForLoss, "lanes for heavy loss", Ground::kLoss);
   }
   if (held < settling_time(measured)) return current;

@@ -32,9 +32,8 @@ double Meter::LossRatio::add(const Sample& sample) {
 void Meter::observe(Time now, const Sample& sample) {
   Measurements& m = measured_;
   const Duration step = sample.interval;
-  const Rate rate = sample.delivered / step;
   const bool busy = sample.delivered >= kBusyTick;
-  approach(m.sending, rate, step, 500ms);
+  approach(m.sending, sample.delivered / step, step, 500ms);
   approach(m.receiving, sample.received / step, step, 500ms);
   m.loss = loss_.add(sample);
   extend(m.idle_for, !busy && !sample.backlogged, step);
@@ -42,8 +41,7 @@ void Meter::observe(Time now, const Sample& sample) {
   extend(m.buffer_limited_for, sample.buffer_limited > step / 10, step);
   m.since_queue_loss += step;
 
-  if (m.saturated_for > 2 * step) approach(m.capacity, rate, step, 2s);
-  m.capacity = std::max(m.capacity, rate);
+  observe_capacity(sample);
   if (busy) {
     m.window = sample.window;
     m.rtt = (m.rtt + sample.rtt) / 2;
@@ -51,7 +49,25 @@ void Meter::observe(Time now, const Sample& sample) {
     observe_queue(sample);
   } else if (m.idle_for > 1s) {
     m.queueing_for = m.unqueued_for = 0s;
+    m.has_met_queue = false;
   }
+}
+
+void Meter::observe_capacity(const Sample& sample) {
+  Measurements& m = measured_;
+  const Duration step = sample.interval;
+  const Rate rate = sample.delivered / step;
+  if (m.saturated_for > 2 * step) approach(m.capacity, rate, step, 2s);
+  // Slow start is backlogged too, but its rate keeps rising.
+  if (rate > plateau_ * 1.25) {
+    plateau_ = rate;
+    m.was_full = false;
+    plateau_for_ = 0s;
+  }
+  extend(plateau_for_, sample.backlogged, step);
+  m.was_full = m.was_full || plateau_for_ > 2 * step + 3 * m.rtt;
+  m.capacity = std::max(m.capacity, rate);
+  plateau_ = std::min(plateau_, m.capacity);
 }
 
 void Meter::observe_queue(const Sample& sample) {
@@ -62,11 +78,14 @@ void Meter::observe_queue(const Sample& sample) {
   extend(m.unqueued_for, delay < m.min_rtt / 25 + 500us, sample.interval);
   // A loss is seen a round trip late, when the queue that caused it may be gone.
   extend(calm_for_, !queueing, sample.interval);
-  if (calm_for_ > sample.interval + 2 * m.rtt) {
-    m.line_loss = line_loss_.add(sample);
-  } else if (sample.retransmitted_packets > 0) {
-    m.since_queue_loss = 0s;
-  }
+  const bool calm = calm_for_ > sample.interval + 2 * m.rtt;
+  if (calm) m.line_loss = line_loss_.add(sample);
+  if (!calm && sample.retransmitted_packets > 0) m.since_queue_loss = 0s;
+  // Repairs after an overflow come in one heap. The line's losses come in every tick.
+  const bool lossy_tick = static_cast<double>(sample.retransmitted_packets) >=
+                          std::floor(kHeavyLoss / 2 * static_cast<double>(sample.sent_packets));
+  extend(m.heavy_line_loss_for, calm && lossy_tick && m.line_loss > kHeavyLoss, sample.interval);
+  m.has_met_queue = m.has_met_queue || (queueing && m.sending > m.capacity * 0.25);
 }
 
 void Meter::observe_round_trip(Time now, Duration rtt) {

@@ -6,6 +6,9 @@
 
 namespace shortpipe::tunnel {
 
+// From about this loss on, one connection spends much of its time in time-outs.
+inline constexpr double kHeavyLoss = 0.04;
+
 // What is known about one direction of a segment.
 struct Measurements {
   Duration min_rtt{};
@@ -13,7 +16,8 @@ struct Measurements {
   double loss = 0;  // the share of packets that were retransmitted
   Rate sending;
   Rate receiving;
-  Rate capacity;  // the most that it lately carried; it falls only while there is more to send
+  Rate capacity;          // the most that it lately carried; it falls only while there is more to send
+  bool was_full = false;  // it has been given more than it could carry, so `capacity` is its limit
   Bytes window;
 
   // For how long each of these has held without a break; zero if it does not hold now.
@@ -26,6 +30,8 @@ struct Measurements {
   // Losses while a queue stood come from congestion. Those without one come from the line.
   Duration since_queue_loss = Duration::max() / 2;
   double line_loss = 0;
+  Duration heavy_line_loss_for{};
+  bool has_met_queue = false;  // in this busy spell, at the rate of `capacity`
 };
 
 // Turns samples into measurements.
@@ -47,6 +53,7 @@ class Meter {
   };
 
   void track_min_rtt(Time now, Duration rtt);
+  void observe_capacity(const Sample& sample);
   void observe_queue(const Sample& sample);
 
   Measurements measured_;
@@ -55,6 +62,8 @@ class Meter {
   std::array<Duration, 2> min_rtts_{Duration::max(), Duration::max()};  // of this period and the last
   Time period_started_;
   Duration calm_for_{};
+  Rate plateau_;
+  Duration plateau_for_{};
 };
 
 // How long a byte may take to cross the segment and be acknowledged, with the repair of nearly all losses.

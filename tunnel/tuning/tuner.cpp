@@ -18,6 +18,7 @@ void Tuner::observe(Time now, const Sample& sample) {
 
 void Tuner::choose(Time now) {
   choices_.congestion = choose_congestion(measured(), choices_.congestion, now, pinned_, abilities_);
+  choices_.pacing_limit = choose_pacing_limit(measured(), choices_.congestion);
   choices_.buffer = choose_buffer(measured(), choices_.buffer.size, pinned_, abilities_);
   choices_.lanes = choose_lanes(measured(), choices_.lanes, now, pinned_);
   choices_.unsent_limit = choose_unsent_limit(measured(), choices_.lanes.count);

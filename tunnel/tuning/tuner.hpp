@@ -11,6 +11,7 @@ struct Choices {
   BufferChoice buffer;
   LaneChoice lanes;
   Bytes unsent_limit;
+  std::optional<Rate> pacing_limit;
 
   std::string reasons() const;
 };

@@ -20,6 +20,7 @@ enum class FrameType : uint8_t {
   kPong = 3,  // position: that of the ping
   kNeeds = 4,
   kState = 5,
+  kPadding = 6,
   // From edge to edge.
   kOpen = 16,
   kOpened = 17,

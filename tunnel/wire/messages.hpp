@@ -11,7 +11,8 @@
 namespace shortpipe::tunnel {
 
 inline constexpr uint16_t kProtocolVersion = 1;
-inline constexpr uint8_t kExpressLane = 0;  // the bulk lanes follow it
+inline constexpr uint8_t kExpressLane = 0;
+inline constexpr uint8_t kFirstBulkLane = 1;
 
 // The first frame each way on a lane.
 struct Hello {
@@ -43,8 +44,9 @@ struct SegmentState {
   Duration min_rtt{};
   Duration transit_time{};  // a round trip, with queueing and the repair of losses
   Rate capacity;            // the most that it was lately seen to carry
+  bool was_full = false;    // so `capacity` is its limit, and not just a lower bound
 
-  void fields(auto& io) { io(id, peer, up, breaks, min_rtt, transit_time, capacity); }
+  void fields(auto& io) { io(id, peer, up, breaks, min_rtt, transit_time, capacity, was_full); }
 };
 
 // Flooded to every node.
