@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "tunnel/flow/seen_flows.hpp"
+#include "tunnel/wire/codec.hpp"
+#include "tunnel/wire/frame.hpp"
+#include "tunnel/wire/messages.hpp"
+
+namespace shortpipe::tunnel {
+namespace {
+
+class Wire : public testing::Test {
+ protected:
+  MemoryBudget memory{1_MiB};
+
+  std::vector<uint8_t> sample_frame() {
+    Frame frame{FrameType::kData,
+                kLight,
+                1,
+                {},
+                {NodeId{0xa}, 0xb, 0xc},
+                0xd,
+                Slice(std::array<uint8_t, 2>{'h', 'i'}, memory)};
+    frame.route.push_back(SegmentId{0xe});
+    frame.route.push_back(SegmentId{0xf});
+    std::vector<uint8_t> bytes;
+    encode_header(frame, bytes);
+    bytes.insert(bytes.end(), {'h', 'i'});
+    return bytes;
+  }
+  static std::string hex(ByteView bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+  std::string hex_of(const auto& message) { return hex(encode(message, memory).view()); }
+};
+
+// Released nodes speak exactly these bytes.
+TEST_F(Wire, VersionOneIsFrozen) {
+  EXPECT_EQ(hex(sample_frame()),
+            "0000002a"
+            "12020102"
+            "0000000a"
+            "000000000000000b"
+            "000000000000000c"
+            "000000000000000d"
+            "0000000e0000000f"
+            "6869");
+  EXPECT_EQ(hex_of(Hello{1, 1, SegmentId{2}, 3, 4, 5}), "00010001000000020300000000000000040000000000000005");
+  EXPECT_EQ(hex_of(Needs{2, 1_MiB}), "020000000000100000");
+  EXPECT_EQ(hex_of(NodeState{NodeId{1}, 2, 3, {{SegmentId{4}, NodeId{5}, true, 6, 7us, 8us, Rate{9}, true}}}),
+            "00000001"
+            "0000000000000002"
+            "0000000000000003"
+            "0001"
+            "00000004000000050100000006"
+            "0000000700000008"
+            "000000000000000901");
+  EXPECT_EQ(
+      hex_of(Open{1, Bytes{2}, {*IpAddress::parse("10.0.0.1"), 3}, {*IpAddress::parse("fd00::1"), 4}, "db"}),
+      "00000000000000010000000000000002"
+      "040a0000010003"
+      "06fd0000000000000000000000000000010004"
+      "00026462");
+  EXPECT_EQ(hex_of(Grant{1_KiB}), "0000000000000400");
+  EXPECT_EQ(hex_of(Reset{Cause::kProhibited}), "04");
+  EXPECT_EQ(node_id("A"), NodeId{0xe40c292c});
+  EXPECT_EQ(segment_id("b", "A"), SegmentId{static_cast<uint32_t>(node_id("a b"))});
+}
+
+TEST_F(Wire, AFrameIsFoundWhereverTheStreamIsCut) {
+  const std::vector<uint8_t> bytes = sample_frame();
+  FrameDecoder decoder(memory);
+  for (size_t cut = 0; cut < bytes.size(); ++cut) {
+    ByteView head = ByteView(bytes).first(cut);
+    ByteView tail = ByteView(bytes).subspan(cut);
+    ASSERT_FALSE(decoder.next(head));
+    const std::optional<Frame> frame = decoder.next(tail);
+    ASSERT_TRUE(frame);
+    EXPECT_TRUE(head.empty() && tail.empty());
+    EXPECT_EQ(frame->flow, (FlowId{NodeId{0xa}, 0xb, 0xc}));
+    EXPECT_EQ(frame->route[1], SegmentId{0xf});
+    EXPECT_EQ(hex(frame->body.view()), "6869");
+  }
+  EXPECT_EQ(memory.used(), 0);
+}
+
+TEST_F(Wire, ImpossibleHeadersAreErrors) {
+  for (const auto& [at, value] : {std::pair(0, 1), {3, 8}, {6, 2}, {7, 3}, {7, 200}}) {
+    std::vector<uint8_t> bytes = sample_frame();
+    bytes[at] = value;
+    FrameDecoder decoder(memory);
+    ByteView input = bytes;
+    EXPECT_FALSE(decoder.next(input));
+    EXPECT_NE(decoder.error(), nullptr) << "byte " << at;
+  }
+}
+
+TEST_F(Wire, AMessageMayGrowButNotShrink) {
+  const Slice whole = encode(Open{.forward = "db"}, memory);
+  for (size_t size = 0; size < whole.size(); ++size)
+    EXPECT_FALSE(decode<Open>(Slice(whole.view().first(size), memory)));
+  std::vector<uint8_t> longer(whole.view().begin(), whole.view().end());
+  longer.push_back(7);
+  EXPECT_EQ(decode<Open>(Slice(longer, memory)).value().forward, "db");
+}
+
+TEST(SeenFlows, MergeIntoRangesInAnyOrder) {
+  SeenFlows seen;
+  for (const uint64_t number : {5, 3, 0, 1, 4}) seen.insert({NodeId{1}, 7, number});
+  EXPECT_FALSE(seen.contains({NodeId{1}, 7, 2}));
+  EXPECT_FALSE(seen.contains({NodeId{1}, 8, 3}));
+  seen.insert({NodeId{1}, 7, 2});
+  EXPECT_EQ(seen.ranges(), 1);
+  EXPECT_TRUE(seen.contains({NodeId{1}, 7, 5}));
+  EXPECT_FALSE(seen.contains({NodeId{1}, 7, 6}));
+}
+
+}  // namespace
+}  // namespace shortpipe::tunnel
