@@ -51,6 +51,12 @@ Owned<rtnl_rule> to_nl(const PolicyRule& wanted) {
   rtnl_rule_set_prio(rule.get(), wanted.priority);
   if (wanted.mark != 0) rtnl_rule_set_mark(rule.get(), wanted.mark);
   if (!wanted.arriving_on.empty()) rtnl_rule_set_iif(rule.get(), wanted.arriving_on.c_str());
+  if (wanted.tcp_to || wanted.tcp_from_port != 0) rtnl_rule_set_ipproto(rule.get(), IPPROTO_TCP);
+  if (wanted.tcp_from_port != 0) rtnl_rule_set_sport(rule.get(), wanted.tcp_from_port);
+  if (wanted.tcp_to) {
+    rtnl_rule_set_dst(rule.get(), to_nl(Prefix::of_host(wanted.tcp_to->address)).get());
+    rtnl_rule_set_dport(rule.get(), wanted.tcp_to->port);
+  }
   if (wanted.only_a_target) {
     rtnl_rule_set_action(rule.get(), FR_ACT_NOP);
   } else if (wanted.skip_to != 0) {

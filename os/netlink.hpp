@@ -22,8 +22,10 @@ struct KernelRoute {
 struct PolicyRule {
   Family family = Family::kIpv4;
   uint32_t priority = 0;
-  uint32_t mark = 0;           // 0: any
-  std::string arriving_on;     // empty: any device
+  uint32_t mark = 0;        // 0: any
+  std::string arriving_on;  // empty: any device
+  std::optional<Endpoint> tcp_to;
+  uint16_t tcp_from_port = 0;  // 0: any
   uint32_t table = 0;          // look here,
   uint32_t skip_to = 0;        // or go on at this priority,
   bool only_a_target = false;  // or do nothing

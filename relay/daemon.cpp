@@ -17,6 +17,9 @@
 namespace shortpipe::relay {
 namespace {
 
+// For the resets to leave, so that the other edges do not wait for flows that cannot come back.
+constexpr Duration kFarewellTime = 250ms;
+
 tunnel::Settings settings_for(const config::NodeSetup& setup, const DaemonOptions& options) {
   std::random_device entropy;
   const auto since_1970 =
@@ -68,13 +71,18 @@ void run_daemon(const config::NodeSetup& setup, const DaemonOptions& options) {
   edge.start(node);
 
   log::info("{} is running", setup.name);
-  loop.run([&](Time now) { node.set_time(now); },
-           [&] {
-             node.advance();
-             neighbours.maintain();
-             return node.deadline();
-           });
-  log::info("{} is stopping", setup.name);
+  Timer farewell(loop);
+  const auto after_turn = [&] {
+    node.advance();
+    neighbours.maintain();
+    return node.deadline();
+  };
+  const auto stop = [&] {
+    log::info("{} is stopping", setup.name);
+    farewell.start(node.flows().size() > 0 ? kFarewellTime : 0s, [&] { loop.stop(); });
+    node.flows().abort_all();
+  };
+  loop.run({[&](Time now) { node.set_time(now); }, after_turn, stop});
 }
 
 }  // namespace shortpipe::relay

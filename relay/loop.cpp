@@ -25,14 +25,13 @@ struct Loop::Asio {
   asio::steady_timer alarm{context};
   std::optional<asio::thread_pool> lookups;
 
-  std::function<void(Time)> before_event;
-  std::function<Time()> after_turn;
+  Hooks hooks;
   std::optional<Time> alarm_at;
   bool turn_is_ending = false;
 
   template <class Handler>
   void handle(const Handler& handler) {
-    before_event(clock_now());
+    hooks.before_event(clock_now());
     handler();
     end_turn_soon();
   }
@@ -43,8 +42,8 @@ struct Loop::Asio {
     asio::post(context, [this] {
       turn_is_ending = false;
       const Time now = clock_now();
-      before_event(now);
-      const Time next = after_turn();
+      hooks.before_event(now);
+      const Time next = hooks.after_turn();
       next <= now ? end_turn_soon() : wake_by(next);
     });
   }
@@ -68,13 +67,14 @@ Loop::~Loop() {
   if (asio_->lookups) asio_->lookups->stop();
 }
 
-void Loop::run(const std::function<void(Time)>& before_event, const std::function<Time()>& after_turn) {
-  asio_->before_event = before_event;
-  asio_->after_turn = after_turn;
-  asio_->signals.async_wait([this](error_code, int) { asio_->context.stop(); });
+void Loop::run(Hooks hooks) {
+  asio_->hooks = std::move(hooks);
+  asio_->signals.async_wait([this](error_code, int) { asio_->handle(asio_->hooks.on_stop_signal); });
   asio_->end_turn_soon();
   asio_->context.run();
 }
+
+void Loop::stop() { asio_->context.stop(); }
 
 struct Watch::State {
   Loop::Asio& loop;

@@ -22,9 +22,14 @@ class Loop {
   Loop();
   ~Loop();
 
-  // Runs until SIGTERM or SIGINT. A turn handles all the events that are ready and then calls `after_turn`,
-  // which returns when it wants the next turn at the latest.
-  void run(const std::function<void(Time)>& before_event, const std::function<Time()>& after_turn);
+  struct Hooks {
+    std::function<void(Time)> before_event;
+    // A turn handles all the events that are ready. This returns when the next is wanted at the latest.
+    std::function<Time()> after_turn;
+    Callback on_stop_signal;  // SIGTERM or SIGINT
+  };
+  void run(Hooks hooks);
+  void stop();
 
   struct Asio;
   Asio& asio() { return *asio_; }

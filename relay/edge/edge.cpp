@@ -13,7 +13,7 @@ void Edge::start(tunnel::Node& node) {
   if (self_.has_hosts()) {
     interceptor_.emplace(loop_, setup_.network, self_,
                          [&node](ByteView packet) { node.gateway().from_host(packet); });
-    for (const std::string& problem : find_host_problems(setup_.network, self_)) log::warn("{}", problem);
+    for (const std::string& problem : find_host_problems(self_)) log::warn("{}", problem);
   }
   for (const config::Forward& forward : setup_.network.forwards) {
     if (forward.entry == self_.name) listen(node, forward);

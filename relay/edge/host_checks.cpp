@@ -37,28 +37,6 @@ void check_forwarding(const config::Node& self, Problems& problems) {
     report("IPv6", "net.ipv6.conf.all.forwarding");
 }
 
-// The check of a lane's incoming packets knows no mark, so it expects them from the TUN.
-void check_reverse_path(const config::Network& network, const config::Node& self, Problems& problems) {
-  std::error_code ignored;
-  bool strict = false;
-  for (const auto& device : std::filesystem::directory_iterator("/proc/sys/net/ipv4/conf", ignored)) {
-    strict = strict || (device.path().filename() != "default" && sysctl_is(device.path() / "rp_filter", 1));
-  }
-  if (!strict || sysctl_is("ipv4/conf/all/rp_filter", 2)) return;
-  for (const config::Node& peer : network.nodes) {
-    const auto address =
-        peer.address && peer.name != self.name ? IpAddress::parse(peer.address->host) : std::nullopt;
-    const auto covers = [&](const config::Node& node) {
-      return node.name != self.name && contains(node.subnets, *address);
-    };
-    if (!address || !address->is_v4() || std::ranges::none_of(network.nodes, covers)) continue;
-    problems.push_back(
-        fmt::format("strict rp_filter drops lanes from {}, whose address lies in a subnet of the network; "
-                    "run: sysctl -w net.ipv4.conf.all.rp_filter=2",
-                    peer.name));
-  }
-}
-
 std::string text_at(const json::object& object, const char* key) {
   const json::value* value = object.if_contains(key);
   return value != nullptr && value->is_string() ? std::string(value->get_string()) : "";
@@ -105,10 +83,10 @@ void check_firewall(const config::Node& self, Problems& problems) {
 
 }  // namespace
 
-std::vector<std::string> find_host_problems(const config::Network& network, const config::Node& self) {
+std::vector<std::string> find_host_problems(const config::Node& self) {
   Problems problems;
   check_forwarding(self, problems);
-  check_reverse_path(network, self, problems);
+
   try {
     check_firewall(self, problems);
   } catch (const std::exception& error) {

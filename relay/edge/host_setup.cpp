@@ -12,6 +12,8 @@ namespace {
 
 // A repaired loss releases a round trip's worth of packets at once, and their answers come back as fast.
 constexpr unsigned kTunQueue = 8192;
+constexpr uint32_t kTunRule = kFirstRulePriority + 4;
+constexpr uint32_t kLastRule = kFirstRulePriority + 5;
 
 std::vector<Prefix> remote_prefixes(const config::Network& network, const config::Node& self, Family family) {
   std::vector<Prefix> remote;
@@ -24,7 +26,7 @@ std::vector<Prefix> remote_prefixes(const config::Network& network, const config
 }
 
 // Only numbers and addresses are put into this text, never a name from the file.
-std::string rules_for(Family family, const std::vector<Prefix>& remote, uint16_t port) {
+std::string rules_for(Family family, const std::vector<Prefix>& remote, const ListenerPorts& ports) {
   std::string elements;
   for (const Prefix& prefix : remote) elements += to_string(prefix) + ",";
   const bool v4 = family == Family::kIpv4;
@@ -34,7 +36,12 @@ std::string rules_for(Family family, const std::vector<Prefix>& remote, uint16_t
     # A held SYN that the daemon has written back into the TUN.
     add rule inet shortpipe prerouting iifname {tun} {ip} daddr @remote_{ip} tcp flags & (syn|ack) == syn \
       tproxy {ip} to {loopback}:{port} ct mark set {leg} meta mark set {arrived} accept
-    # The later packets of a leg. A new SYN for the same ports must reach the TUN.
+    # The kernel forwards no packet whose ports belong to a local socket, and an old leg may have these.
+    # If it is in TIME-WAIT, tproxy ends it and then declines the plain listener, so the SYN goes on.
+    # If it is open, it gets the SYN, and its answer makes the client reset it.
+    add rule inet shortpipe prerouting {ip} daddr @remote_{ip} tcp flags & (syn|ack) == syn \
+      socket transparent 1 tproxy {ip} to {loopback}:{plain} meta mark set {arrived}
+    # Other SYNs go to the TUN, and the later packets of a leg to its socket.
     add rule inet shortpipe prerouting {ip} daddr @remote_{ip} tcp flags & (syn|ack) == syn accept
     add rule inet shortpipe prerouting {ip} daddr @remote_{ip} socket transparent 1 meta mark set {arrived} accept
     # A server behind DNAT, such as a published container, answers from an address that no leg has.
@@ -44,13 +51,14 @@ std::string rules_for(Family family, const std::vector<Prefix>& remote, uint16_t
     add rule inet shortpipe output {ip} daddr @remote_{ip} tcp flags & (syn|ack) == syn accept
     add rule inet shortpipe output {ip} daddr @remote_{ip} ct mark {leg} meta mark set {local}
 
-    add rule inet shortpipe input {ip} daddr {address} tcp dport {port} reject with tcp reset
+    add rule inet shortpipe input {ip} daddr {address} tcp dport {{ {port}, {plain} }} reject with tcp reset
   )",
                      fmt::arg("ip", v4 ? "ip" : "ip6"), fmt::arg("type", v4 ? "ipv4_addr" : "ipv6_addr"),
                      fmt::arg("address", v4 ? "127.0.0.1" : "::1"),
                      fmt::arg("loopback", v4 ? "127.0.0.1" : "[::1]"), fmt::arg("elements", elements),
-                     fmt::arg("port", port), fmt::arg("tun", kTunName), fmt::arg("leg", kLegMark),
-                     fmt::arg("arrived", kArrivedMark), fmt::arg("local", kLoopbackMark));
+                     fmt::arg("port", ports.transparent), fmt::arg("plain", ports.plain),
+                     fmt::arg("tun", kTunName), fmt::arg("leg", kLegMark), fmt::arg("arrived", kArrivedMark),
+                     fmt::arg("local", kLoopbackMark));
 }
 
 std::string table_for(const config::Node& self) {
@@ -91,7 +99,7 @@ std::vector<Prefix> prefixes_of(const config::Node& node) {
 }
 
 HostSetup::HostSetup(const config::Network& network, const config::Node& self,
-                     const std::map<Family, uint16_t>& ports) {
+                     const std::map<Family, ListenerPorts>& ports) {
   configure_tun(self);
   std::string commands = table_for(self);
   for (const auto& [family, port] : ports) {
@@ -100,7 +108,27 @@ HostSetup::HostSetup(const config::Network& network, const config::Node& self,
     commands += rules_for(family, remote, port);
     route(family, self, remote);
   }
+  if (ports.contains(Family::kIpv4)) exempt_lanes(network, self);
   nftables_.run(commands);
+}
+
+// Strict rp_filter checks a lane's incoming packets without their mark, and would expect those from a
+// neighbour inside a remote subnet to come from the TUN. It does see their ports.
+void HostSetup::exempt_lanes(const config::Network& network, const config::Node& self) {
+  const std::vector<Prefix> remote = remote_prefixes(network, self, Family::kIpv4);
+  if (remote.empty()) return;
+  const auto exempt = [&](const std::optional<Endpoint>& to, uint16_t from_port) {
+    routing_.netlink.add_rule(routing_.rules.emplace_back(os::PolicyRule{.priority = kFirstRulePriority,
+                                                                         .arriving_on = "lo",
+                                                                         .tcp_to = to,
+                                                                         .tcp_from_port = from_port,
+                                                                         .skip_to = kLastRule}));
+  };
+  if (self.listen) exempt(std::nullopt, self.listen->port);
+  for (const config::Node& peer : network.nodes) {
+    const auto address = peer.address ? IpAddress::parse(peer.address->host) : std::nullopt;
+    if (address && contains(remote, *address)) exempt(Endpoint{*address, peer.address->port}, 0);
+  }
 }
 
 HostSetup::Routing::~Routing() {
@@ -135,8 +163,6 @@ void HostSetup::route(Family family, const config::Node& self, const std::vector
   netlink.add_route(routing_.routes.emplace_back(
       os::KernelRoute{.to = {{family}, 0}, .device = "lo", .table = kLegTable, .local = true}));
 
-  constexpr uint32_t kTunRule = kFirstRulePriority + 4;
-  constexpr uint32_t kLastRule = kFirstRulePriority + 5;
   for (os::PolicyRule rule : std::initializer_list<os::PolicyRule>{
            {.priority = kLastRule, .only_a_target = true},
            {.priority = kFirstRulePriority, .mark = kLaneMark, .skip_to = kLastRule},

@@ -8,13 +8,19 @@
 
 namespace shortpipe::relay {
 
+// An edge's two listeners of one family, on loopback.
+struct ListenerPorts {
+  uint16_t transparent = 0;
+  uint16_t plain = 0;  // accepts nothing; see the rule that names it
+};
+
 // The addresses, routes, rules and nftables table that steer an edge's traffic into its TUN and its legs.
 // All of it is undone on destruction. After a crash only the rules and one route stay, and they are inert.
 class HostSetup {
  public:
-  // `ports` has the transparent listener's port for each family in use.
+  // `ports` has an entry for each family in use.
   HostSetup(const config::Network& network, const config::Node& self,
-            const std::map<Family, uint16_t>& ports);
+            const std::map<Family, ListenerPorts>& ports);
 
  private:
   // A member of its own, so that a constructor that fails half-way also cleans up.
@@ -26,6 +32,7 @@ class HostSetup {
   };
 
   void configure_tun(const config::Node& self);
+  void exempt_lanes(const config::Network& network, const config::Node& self);
   void route(Family family, const config::Node& self, const std::vector<Prefix>& remote);
 
   Routing routing_;

@@ -88,7 +88,7 @@ Interceptor::Interceptor(Loop& loop, const config::Network& network, const confi
       on_packet_(std::move(on_packet)),
       tun_(loop, open_own_tun()),
       buffer_(tunnel::kMaxFrameBody) {
-  std::map<Family, uint16_t> ports;
+  std::map<Family, ListenerPorts> ports;
   for (const Prefix& own : prefixes_of(self)) {
     if (!ports.contains(own.address.family)) ports[own.address.family] = listen(own.address.family);
   }
@@ -96,7 +96,7 @@ Interceptor::Interceptor(Loop& loop, const config::Network& network, const confi
   tun_.wait(Watch::kReadable, [this] { read_some(); });
 }
 
-uint16_t Interceptor::listen(Family family) {
+ListenerPorts Interceptor::listen(Family family) {
   Endpoint local{*IpAddress::parse(family == Family::kIpv4 ? "127.0.0.1" : "::1")};
   os::Fd socket = os::listening_socket(local);
   if (!os::set_option(socket, IPPROTO_IP, IP_TRANSPARENT, 1)) os::throw_errno("make a socket transparent");
@@ -108,7 +108,9 @@ uint16_t Interceptor::listen(Family family) {
         if (entry != clients_.end() && entry->second->awaits_socket())
           entry->second->adopt(std::move(accepted));
       });
-  return os::local_endpoint(listener.fd()).port;
+  const os::Fd& plain = plain_listeners_.emplace_back(os::listening_socket(local));
+  os::start_listening(plain, local);
+  return {os::local_endpoint(listener.fd()).port, os::local_endpoint(plain).port};
 }
 
 void Interceptor::read_some() {

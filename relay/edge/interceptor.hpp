@@ -23,7 +23,7 @@ class Interceptor {
  private:
   class ClientLeg;
 
-  uint16_t listen(Family family);
+  ListenerPorts listen(Family family);
   void read_some();
 
   Loop& loop_;
@@ -32,6 +32,7 @@ class Interceptor {
   std::vector<uint8_t> buffer_;
   std::unordered_map<tunnel::Tuple, ClientLeg*, OwnHash> clients_;
   std::list<Listener> listeners_;
+  std::vector<os::Fd> plain_listeners_;
   std::optional<HostSetup> setup_;
 };
 

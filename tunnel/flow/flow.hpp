@@ -30,6 +30,7 @@ class Flow {
   // Enforces the time limits, and repeats everything unconfirmed if the path may have lost frames.
   // Returns whether it needs service.
   bool review();
+  void abort(Cause cause);
 
   State state() const { return state_; }
   bool is_ending() const { return ending_.has_value(); }
@@ -55,7 +56,7 @@ class Flow {
   void on_reset(const Frame& frame);
   void relay(std::span<uint8_t> scratch, bool late);
   void drain(std::span<uint8_t> scratch);
-  void abort(Cause cause);
+
   void close_with_error();
 
   Channel channel_;

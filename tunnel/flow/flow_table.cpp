@@ -40,6 +40,10 @@ void FlowTable::receive(Frame frame) {
   const bool is_new = known == flows_.end() || known->second.flow.state() == Flow::State::kAwaitingOpen;
   if (frame.type == FrameType::kOpen && is_new) {
     on_open(frame);
+  } else if (is_new && (frame.has(kProbe) || frame.type == FrameType::kOpened)) {
+    // The other edge takes the flow for open, so this one has closed it, or has restarted.
+    forget(id);
+    answer_with_reset(frame, Cause::kUnknownFlow);
   } else if (known != flows_.end()) {
     known->second.flow.receive(std::move(frame));
   } else {
@@ -79,8 +83,6 @@ std::optional<Cause> FlowTable::objection(const Open& request, NodeId origin) {
 
 // A frame of a flow that has ended here, or has not begun.
 void FlowTable::on_stray(Frame frame) {
-  if (frame.has(kProbe) || frame.type == FrameType::kOpened)
-    return answer_with_reset(frame, Cause::kUnknownFlow);
   if (frame.flow.origin == mesh_.router().self() || seen_.contains(frame.flow)) return;
   const bool has_stream = frame.type == FrameType::kData || frame.type == FrameType::kFin;
   if (has_stream && awaiting_open_ < kMaxFlowsAwaitingOpen) {
@@ -97,6 +99,16 @@ void FlowTable::answer_with_reset(const Frame& frame, Cause cause) {
               .route = frame.route.reversed(),
               .flow = frame.flow,
               .body = encode(Reset{cause}, context_.memory)});
+}
+
+void FlowTable::forget(const FlowId& id) {
+  if (id.origin != mesh_.router().self()) seen_.insert(id);
+  flows_.erase(id);
+}
+
+void FlowTable::abort_all() {
+  for (auto& [id, entry] : flows_) entry.flow.abort(Cause::kAborted);
+  flows_.clear();
 }
 
 void FlowTable::wake(const FlowId& id) {
@@ -146,8 +158,7 @@ void FlowTable::run(const FlowId& id, bool late) {
   (late ? entry.late : entry.ready) = false;
   entry.flow.service(scratch_, late);
   if (entry.flow.state() == Flow::State::kClosed) {
-    if (id.origin != mesh_.router().self()) seen_.insert(id);
-    flows_.erase(found);
+    forget(id);
   } else if (entry.flow.wants_late_service() && !std::exchange(entry.late, true)) {
     if (late_.empty()) late_at_ = context_.now + kAckDelay;
     late_.push_back(id);

@@ -17,6 +17,7 @@ class FlowTable {
   void open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening, const Chain* preferred);
   void receive(Frame frame);
   void wake(const FlowId& id);
+  void abort_all();
 
   void tick();
   void service();
@@ -39,6 +40,7 @@ class FlowTable {
   std::optional<Cause> objection(const Open& request, NodeId origin);
   void on_stray(Frame frame);
   void answer_with_reset(const Frame& frame, Cause cause);
+  void forget(const FlowId& id);
   void run(const FlowId& id, bool late);
   void update_paths();
   void review_flows();

@@ -33,7 +33,7 @@ BufferChoice choose_buffer(const Measurements& measured, Bytes current, const Pi
 Bytes choose_unsent_limit(const Measurements& measured, unsigned lanes) {
   // Enough to outlast a late wake-up of this process. Powers of two keep it from changing at every tick.
   const Bytes enough = measured.capacity * Duration(6ms) * (1.0 / lanes);
-  return std::clamp(Bytes{std::bit_ceil(enough.count)}, 16_KiB, 1_MiB);
+  return std::clamp(Bytes{std::bit_ceil(enough.count)}, 16_KiB, 256_KiB);
 }
 
 }  // namespace shortpipe::tunnel
