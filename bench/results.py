@@ -15,7 +15,7 @@ def summarise(runs: list[Value], figure: Figure) -> dict[str, Any]:
     """A run with no figure ranks as the worst."""
     worst = -math.inf if figure.more_is_better else math.inf
     ranked = sorted(runs, key=lambda run: worst if isinstance(run, str) else run)
-    middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
+    middle = [ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2]]
     missing = [run for run in middle if isinstance(run, str)]
     median = missing[0] if missing else statistics.mean(map(float, middle))
     return {"median": median, "min": ranked[0], "max": ranked[-1], "runs": runs}

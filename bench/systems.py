@@ -42,7 +42,7 @@ def start_haproxy(net: Network, tls: bool) -> None:
     certificate, _ = make_certificate(net)
     suite = "ssl ssl-min-ver TLSv1.3 ciphersuites TLS_AES_128_GCM_SHA256"
     for node, onward in zip(net.nodes, [*net.nodes[1:], net.server]):
-        accept = f"{suite} crt {certificate}" if tls and node is not net.nodes[0] else ""
+        accept = f"{suite} curves X25519 crt {certificate}" if tls and node is not net.nodes[0] else ""
         dial = f"{suite} ca-file {certificate}" if tls and onward is not net.server else ""
         config = f"""
             global

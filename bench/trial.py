@@ -110,13 +110,16 @@ class Trial:
         """Goodput, echo and, if there are relays, their CPU."""
         net = self.net
         marks = []
+        echoes_by_mark = []
         with self.echoing() as echoes, traffic.time_limit(duration + traffic.PATIENCE):
             with traffic.iperf_download(net.client, net.server, self.target) as progress:
                 for mark in (min(self.warm_up, duration / 2), duration):
                     seconds, bits = next(sample for sample in progress if sample[0] > mark - 0.1)
-                    marks.append((seconds, bits, sum(node.cpu_seconds() for node in net.nodes), len(echoes)))
-        seconds, bits, cpu, _ = (end - start for start, end in zip(*marks))
-        echo = statistics.median(echoes[marks[0][3] : marks[1][3]] or [math.inf])
+                    marks.append((seconds, bits, sum(node.cpu_seconds() for node in net.nodes)))
+                    echoes_by_mark.append(echoes.copy())
+                    echoes.clear()
+        seconds, bits, cpu = (end - start for start, end in zip(*marks))
+        echo = statistics.median(echoes_by_mark[-1] or [math.inf])
         cost = [cpu / (bits / 1e9) if bits else math.inf] if net.nodes[0].relays else []
         return [bits / seconds / 1e6, echo * 1e3, *cost]
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <boost/json/parse.hpp>
-#include <filesystem>
 #include <stdexcept>
 #include <thread>
 
@@ -18,8 +17,8 @@ constexpr size_t kLogExcerpt = 2000;
 
 }  // namespace
 
-Daemons::Daemons(const Testbed& testbed, const Rule& rule, const std::string& log_level)
-    : testbed_(testbed), program_(own_program()) {
+Daemons::Daemons(const Testbed& testbed, std::string program, const Rule& rule, const std::string& log_level)
+    : testbed_(testbed), program_(std::move(program)) {
   config::Network network = testbed.layout().network();
   network.rules = {rule};
   for (size_t node = 0; node < network.nodes.size(); ++node) {
@@ -91,7 +90,5 @@ void Daemons::wait_until_ready() {
     }
   }
 }
-
-std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 }  // namespace shortpipe::lab

@@ -11,11 +11,11 @@
 
 namespace shortpipe::lab {
 
-// This same program, run as the daemon on every node of a testbed, with new keys.
+// The daemon, on every node of a testbed, with new keys.
 class Daemons {
  public:
   // Returns when every edge can reach the others. All traffic follows `rule`.
-  Daemons(const Testbed& testbed, const Rule& rule, const std::string& log_level);
+  Daemons(const Testbed& testbed, std::string program, const Rule& rule, const std::string& log_level);
 
   pid_t pid(size_t node) const { return processes_[node].pid(); }
   std::string socket(size_t node) const { return file_of(node, "sock"); }
@@ -33,7 +33,5 @@ class Daemons {
   std::string program_;
   std::vector<os::Child> processes_;
 };
-
-std::string own_program();
 
 }  // namespace shortpipe::lab

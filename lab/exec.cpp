@@ -41,7 +41,7 @@ void export_variables(std::string name, const json::value& value) {
 
 }  // namespace
 
-int execute(const Rig& rig, const std::string& command) {
+int execute(const Rig& rig, const Settings& settings, const std::string& command) {
   const Layout& layout = rig.testbed.layout();
   json::object nodes;
   for (size_t index = 0; index < layout.size(); ++index)
@@ -49,7 +49,7 @@ int execute(const Rig& rig, const std::string& command) {
   json::object lab{{"client", describe_host(rig.testbed, layout.path().front())},
                    {"server", describe_host(rig.testbed, layout.path().back())},
                    {"dir", rig.testbed.directory()},
-                   {"program", own_program()}};
+                   {"program", settings.program}};
   export_variables("LAB", lab);
   export_variables("LAB_NODE", nodes);
 

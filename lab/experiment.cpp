@@ -47,7 +47,7 @@ Rig::Rig(const Layout& layout, Method method, const Settings& settings)
   if (method == Method::kDirect) return;
   const Rule rule{.mode = method == Method::kSplit ? Mode::kSplit : Mode::kTunnel,
                   .open = method == Method::kSplit ? std::optional(settings.open) : std::nullopt};
-  daemons.emplace(testbed, rule, settings.log_level);
+  daemons.emplace(testbed, settings.program, rule, settings.log_level);
 }
 
 std::string Measurement::label() const {

@@ -17,6 +17,7 @@ inline constexpr std::array kMethodNames{"direct", "split", "tunnel"};
 inline std::string name_of(Method method) { return kMethodNames[static_cast<size_t>(method)]; }
 
 struct Settings {
+  std::string program;  // shortpipe itself
   Duration duration = 13s;
   Opening open = Opening::kConfirmed;
   uint64_t seed = 1;

@@ -67,7 +67,9 @@ Duration parse_run_length(const std::string& text) {
 
 lab::Settings settings_of(const Options& options) {
   const auto parse_seed = [](const std::string& text) { return config::parse_count(text, 0, 1'000'000'000); };
-  return {.duration = parse_option("--duration", options.duration, parse_run_length),
+  // Once inside the sandbox, this link may name a mount that is no longer there.
+  return {.program = std::filesystem::read_symlink("/proc/self/exe"),
+          .duration = parse_option("--duration", options.duration, parse_run_length),
           .open = config::parse_opening(options.open),
           .seed = parse_option("--seed", options.seed, parse_seed),
           .log_level = options.log_level,
@@ -138,7 +140,8 @@ int run_lab(const Options& options) {
   lab::Results results = plan(options);
   lab::prepare_machine();
   if (!options.command.empty()) {
-    return lab::execute(lab::Rig(results.layout, methods.front(), results.settings), options.command);
+    return lab::execute(lab::Rig(results.layout, methods.front(), results.settings), results.settings,
+                        options.command);
   }
 
   results.buffers_forced = lab::can_force_buffers();
