@@ -10,7 +10,8 @@ import socket
 
 import pytest
 from harness.host import family_of
-from harness.traffic import GB, MB, Transfer, assert_datagrams_pass, assert_talks, connect, is_split, noise
+from harness.traffic import (GB, MB, Transfer, assert_closed_udp_port_refuses, assert_datagrams_pass,
+                             assert_talks, connect, is_split, noise)
 
 TUNNELLED = 179
 EXPERIMENTAL_PROTOCOL = 253
@@ -68,11 +69,7 @@ def test_another_ip_protocol_passes(net, version):
 
 
 def test_port_unreachable_comes_back(net, version):
-    client = net["client"].udp(net["client"].ip[version])
-    client.connect((net["server"].ip[version], 9))
-    client.send(b"anyone?")
-    with pytest.raises(ConnectionRefusedError):
-        client.recv(100)
+    assert_closed_udp_port_refuses(net["client"], net["server"], version)
 
 
 @pytest.mark.parametrize("hops", [2, 3], ids=["far edge", "router"])

@@ -7,8 +7,8 @@ import errno
 import socket
 
 import pytest
-from harness.traffic import (assert_datagrams_pass, assert_reset, assert_silent, assert_talks, connect,
-                             is_split)
+from harness.traffic import (assert_closed_udp_port_refuses, assert_datagrams_pass, assert_reset,
+                             assert_silent, assert_talks, connect, is_split)
 
 RULES = [
     {"match": {"port": [1000, "1010-1019"]}, "mode": "reject"},
@@ -115,11 +115,7 @@ def test_a_host_that_may_not_start_a_conversation_still_replies(net, version):
 
 
 def test_an_icmp_error_about_an_allowed_conversation_is_a_reply(net, version):
-    client = net["client"].udp(net["client"].ip[version])
-    client.connect((net["server"].ip[version], 9))
-    client.send(b"anyone?")
-    with pytest.raises(ConnectionRefusedError):
-        client.recv(100)
+    assert_closed_udp_port_refuses(net["client"], net["server"], version)
 
 
 def test_an_empty_match_fits_everything_but_forwards(own_net):

@@ -95,11 +95,20 @@ def test_an_abort_in_mid_stream_is_a_reset_at_the_other_end(net, open_one_way):
     assert_reset(receiver)
 
 
-def test_an_abort_that_a_write_saw_first_is_not_an_end_of_file(net, open_one_way):
+def test_a_receiver_that_aborts_resets_its_held_back_sender(net, open_one_way):
     sender, receiver = open_one_way(net)
     fill(sender)
     abort(receiver)
     assert_reset(sender)
+
+
+def test_an_abort_while_both_directions_are_full_is_not_an_end_of_file(net, open_one_way):
+    """The edge may learn of the reset from a write, after which its reads see a plain end of file."""
+    aborter, other = open_one_way(net)
+    fill(aborter, other)
+    read_exactly(aborter, 100 * KB)
+    abort(aborter)
+    assert_reset(other)
 
 
 @pytest.mark.parametrize("cause", ["abort", "late request"])
@@ -123,13 +132,13 @@ def test_a_finished_reply_is_delivered_though_its_leg_is_then_reset(net, open_fl
 @pytest.mark.parametrize("victim", ["a", "b", "c"], ids=["entry", "transit", "exit"])
 def test_a_stream_cut_short_by_a_dead_node_ends_in_a_reset(own_net, victim, how):
     own_net.start("--path-timeout", "1s")
-    streams = [opener(own_net)[::way] for opener in (open_split, open_forward) for way in (1, -1) * 2]
-    for sender, receiver in streams:
-        sender.sendall(b"the first part")
-        assert read_exactly(receiver, 14) == b"the first part"
-    fill(*(sender for sender, _ in streams[0::4] + streams[1::4]))  # the others have nothing in flight
+    busy, idle = ([opener(own_net)[::way] for opener in (open_split, open_forward) for way in (1, -1)]
+                  for _ in range(2))
+    for sender, receiver in busy + idle:
+        assert_talks(sender, receiver)
+    fill(*(sender for sender, _ in busy))
     own_net[victim].stop(how)
-    for _, receiver in streams:
+    for _, receiver in busy + idle:
         assert_reset(receiver)
 
 

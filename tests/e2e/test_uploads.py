@@ -23,8 +23,8 @@ UPLOAD = f"""
 nsenter --net="$LAB_SERVER_NET" iperf3 --server --one-off >/dev/null &
 until nsenter --net="$LAB_SERVER_NET" ss -Hltn | grep -q :5201; do sleep 0.05; done
 nsenter --net="$LAB_CLIENT_NET" sysctl -q net.ipv4.tcp_wmem='4096 16384 262144'
-nsenter --net="$LAB_CLIENT_NET" timeout {SECONDS + 5} iperf3 --client "$LAB_SERVER_ADDRESS" --time {SECONDS} \\
-    --json >upload.json
+nsenter --net="$LAB_CLIENT_NET" timeout {SECONDS + 5} iperf3 --client "$LAB_SERVER_ADDRESS" \\
+    --time {SECONDS} --json >upload.json
 """
 
 

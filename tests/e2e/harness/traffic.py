@@ -72,6 +72,14 @@ def assert_datagrams_pass(source, target, version=4, port=0, size=100, via=None)
         return sender[0]
 
 
+def assert_closed_udp_port_refuses(source, target, version):
+    client = source.udp(source.ip[version])
+    client.connect((target.ip[version], 9))
+    client.send(b"anyone?")
+    with pytest.raises(ConnectionRefusedError):
+        client.recv(100)
+
+
 def assert_carries(source, target, version=4):
     """Both a split flow and packets pass, there and back."""
     assert_talks(*connect(source, target, version))
