@@ -39,7 +39,7 @@ COLUMNS = PATH_COLUMNS | {
     "connections": Column(
         {"connections_per_s": Figure("New connections a second", True)},
         ("undelayed",),
-        ("direct", "haproxy", "split", "early"),
+        ("direct", "haproxy", "haproxy-plain", "split", "early"),
     ),
     "memory": Column(
         {

@@ -24,7 +24,8 @@ def use_bbr_and_large_buffers(machines: list[Machine]) -> None:
 
 def make_certificate(net: Network) -> tuple[str, str]:
     certificate, key = str(net.directory / "peer.pem"), str(net.directory / "peer.pem.key")
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=peer -addext subjectAltName=DNS:peer"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=peer"
+    request += " -addext subjectAltName=DNS:peer"
     subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
     return certificate, key
 

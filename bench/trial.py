@@ -81,12 +81,18 @@ class Trial:
         return traffic.connect(self.net.client, self.target)
 
     def wait_until_ready(self) -> list[float]:
-        with traffic.serving(self.net.server, PORT), traffic.time_limit(traffic.PATIENCE):
+        """Refusals are normal while relays start. If they go on, the system is broken, not slow."""
+        deadline = time.monotonic() + traffic.PATIENCE
+        with traffic.serving(self.net.server, PORT):
             while True:
-                with suppress(ConnectionError), self.connect() as connection:
-                    traffic.fetch(connection, 1)
+                try:
+                    with self.connect() as connection:
+                        traffic.fetch(connection, 1)
                     return []
-                time.sleep(0.05)
+                except ConnectionError:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.05)
 
     @contextmanager
     def echoing(self) -> Iterator[list[float]]:
