@@ -58,21 +58,21 @@ void draw_path(Svg& svg, const Layout& layout) {
   }
 }
 
-void draw_bars(Svg& svg, const std::vector<Bar>& bars, std::optional<double> limit) {
+void draw_bars(Svg& svg, const std::vector<Bar>& bars) {
   constexpr double kRow = 26;
-  double most = limit.value_or(0);
+  double most = 0;
   size_t longest_label = 0;
   for (const Bar& bar : bars) {
-    most = std::max(most, bar.value);
+    most = std::max({most, bar.value, bar.limit.value_or(0)});
     longest_label = std::max(longest_label, bar.label.size());
   }
   const double left =
-      kMargin + std::min(kLetterWidth * static_cast<double>(longest_label), kPictureWidth / 2);
+      kMargin + 10 + std::min(kLetterWidth * static_cast<double>(longest_label), kPictureWidth / 2);
   const double width = kPictureWidth - left - 170;
   for (const Bar& bar : bars) {
     const double top = svg.extend(kRow);
     svg.text({left - 10, top + 17}, bar.label, {.anchor = "end"});
-    if (limit && most > 0) svg.box({left, top + 3}, width * *limit / most, kRow - 6, kFaint);
+    if (bar.limit && most > 0) svg.box({left, top + 3}, width * *bar.limit / most, kRow - 6, kFaint);
     svg.box({left, top + 3}, std::max(most > 0 ? width * bar.value / most : 0, 1.5), kRow - 6, bar.colour);
     svg.text({left + width + 10, top + 17}, bar.figure, {.bold = true});
   }

@@ -15,6 +15,7 @@ struct Bar {
   double value = 0;
   std::string figure;  // the value as text
   const char* colour;
+  std::optional<double> limit;  // drawn as a track behind it
 };
 
 struct Curve {
@@ -26,7 +27,7 @@ struct Curve {
 
 void draw_heading(Svg& svg, const std::string& heading);
 void draw_path(Svg& svg, const Layout& layout);
-void draw_bars(Svg& svg, const std::vector<Bar>& bars, std::optional<double> limit);
+void draw_bars(Svg& svg, const std::vector<Bar>& bars);
 void draw_curves(Svg& svg, const std::vector<Curve>& curves, double height, std::optional<double> limit);
 void draw_legend(Svg& svg, const std::vector<Curve>& curves);
 

@@ -36,7 +36,8 @@ Bar bar_of(const Measurement& measured, std::string label) {
   std::string figure = measured.goodput ? to_string(*measured.goodput) : "failed";
   if (const auto share = measured.share_of_limit())
     figure += fmt::format(" ({:.{}f}%)", 100 * *share, *share < 0.1 ? 1 : 0);
-  return {std::move(label), megabits(measured.goodput.value_or(Rate{})), figure, colour_of(measured)};
+  return {std::move(label), megabits(measured.goodput.value_or(Rate{})), figure, colour_of(measured),
+          megabits(measured.limit)};
 }
 
 void draw_comparison(Svg& svg, const Results& results) {
@@ -58,7 +59,7 @@ void draw_comparison(Svg& svg, const Results& results) {
     }
   }
   draw_heading(svg, "Goodput of one CUBIC flow" + (limit ? ", against a limit of " + to_string(*limit) : ""));
-  draw_bars(svg, bars, megabits(limit));
+  draw_bars(svg, bars);
   draw_heading(svg, "Goodput over time, Mbit/s");
   draw_curves(svg, curves, 190, megabits(limit));
   draw_legend(svg, curves);
@@ -68,11 +69,13 @@ void draw_sweep(Svg& svg, const Results& results) {
   for (const bool tuned : {false, true}) {
     std::vector<Bar> bars;
     for (const Measurement& measured : results.measurements) {
-      if (measured.cut->tuned == tuned) bars.push_back(bar_of(measured, measured.cut->count_in_words()));
+      if (measured.cut->tuned != tuned) continue;
+      bars.push_back(bar_of(measured, measured.cut->count_in_words()));
+      if (!tuned) bars.back().limit.reset();
     }
     draw_heading(svg, tuned ? "Cut into segments that tune themselves, against the limit"
                             : "Cut into segments that each use CUBIC, on a scale of its own");
-    draw_bars(svg, bars, tuned ? megabits(results.layout.limit()) : std::nullopt);
+    draw_bars(svg, bars);
   }
 }
 

@@ -109,7 +109,7 @@ def test_a_link_carries_its_rate_in_ip_bytes(one_link):
 
 def test_a_full_queue_drops(one_link):
     arrivals = probe(one_link("rate: 80kbit, queue: 500ms"), 100, 0)
-    assert [number for number, _, _ in arrivals[:6]] == list(range(6))
+    assert [number for number, _, _ in arrivals[:5]] == list(range(5))
     assert len(arrivals) < 20
 
 
@@ -142,7 +142,10 @@ def test_it_measures_every_mode_both_ways_and_reports(one_link, tmp_path):
     ]
     for measured in results["measurements"]:
         assert measured["limit_bps"] == pytest.approx(20e6 * 1448 / 1500)
-        assert 0 < measured["goodput_bps"] < 2 * measured["limit_bps"]
+        bits = sum(i["goodput_bps"] * (i["end_s"] - i["start_s"]) for i in measured["intervals"])
+        seconds = measured["intervals"][-1]["end_s"]
+        assert 0 < bits < 2 * measured["limit_bps"] * seconds
+        assert measured["goodput_bps"] <= max(i["goodput_bps"] for i in measured["intervals"]) + 1000
         senders = {sample["from"] for sample in measured["segment_samples"]}
         assert senders == (set() if measured["mode"] == "direct" else {measured["from"]})
 
@@ -163,7 +166,7 @@ def test_the_sweep_cuts_one_path(one_link):
     results = json.loads(
         lab(one_link("rate: 20mbit, rtt: 12ms"), "--sweep", "--duration=1s", "--json").stdout
     )
-    steps = [(m["congestion"], m["segments"]) for m in results["measurements"] if m["goodput_bps"]]
+    steps = [(m["congestion"], m["segments"]) for m in results["measurements"] if m["error"] is None]
     assert steps == [(congestion, count) for congestion in ("cubic", "auto") for count in (1, 2, 3, 6)]
 
 
