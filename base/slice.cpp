@@ -10,7 +10,7 @@ constexpr size_t kBookkeeping = 256;
 
 Slice::Slice(ByteView bytes, MemoryBudget& budget) {
   auto [slice, space] = allocate(bytes.size(), budget);
-  std::ranges::copy(bytes, space.begin());
+  std::copy_n(bytes.data(), bytes.size(), space.data());
   std::swap(block_, slice.block_);
 }
 

@@ -1,5 +1,6 @@
 #include "relay/lane/lane_socket.hpp"
 
+#include <linux/inet_diag.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 
@@ -68,6 +69,10 @@ tunnel::LaneCounters measure_lane_socket(const os::Fd& socket) {
   tcp_info info{};
   socklen_t size = sizeof info;
   getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  // BBR's gains, in 256ths, tell its phase. Other algorithms leave them at zero.
+  tcp_bbr_info bbr{};
+  size = sizeof bbr;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_CC_INFO, &bbr, &size);
   return {.sent_bytes = info.tcpi_bytes_sent,
           .sent_packets = info.tcpi_data_segs_out,
           .retransmitted_packets = info.tcpi_total_retrans,
@@ -76,7 +81,10 @@ tunnel::LaneCounters measure_lane_socket(const os::Fd& socket) {
           .buffer_limited = Duration(info.tcpi_rwnd_limited + info.tcpi_sndbuf_limited),
           .rtt = Duration(info.tcpi_rtt),
           .window = {uint64_t{info.tcpi_snd_cwnd} * info.tcpi_snd_mss},
-          .unsent = {info.tcpi_notsent_bytes}};
+          .unsent = {info.tcpi_notsent_bytes},
+          .unacknowledged_packets = info.tcpi_unacked,
+          .starting_up = bbr.bbr_pacing_gain > 2 * 256,
+          .probing_rtt = bbr.bbr_cwnd_gain == 256};
 }
 
 }  // namespace shortpipe::relay

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "os/congestion.hpp"
 #include "relay/lane/lane_socket.hpp"
 
 namespace shortpipe::relay {
@@ -105,6 +106,12 @@ void TcpLane::write_some() {
 }
 
 tunnel::LaneCounters TcpLane::measure() const { return measure_lane_socket(watch_.fd()); }
+
+void TcpLane::restart_congestion_control() {
+  // Setting the same algorithm again would do nothing, and every kernel allows Reno.
+  os::set_congestion_control(watch_.fd().get(), "reno");
+  os::set_congestion_control(watch_.fd().get(), settings_.congestion);
+}
 
 void TcpLane::apply(const tunnel::LaneSettings& settings) {
   if (settings != settings_) tune_lane_socket(watch_.fd(), std::exchange(settings_, settings), settings);

@@ -42,6 +42,7 @@ class TcpLane final : public tunnel::Lane {
   void flush() override;
   tunnel::LaneCounters measure() const override;
   void apply(const tunnel::LaneSettings& settings) override;
+  void restart_congestion_control() override;
   void abort(const std::string& reason) override { close(Fault::kClosed, reason); }
 
  private:

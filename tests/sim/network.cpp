@@ -74,6 +74,7 @@ class Network::Wire final : public Lane {
     return counters;
   }
   void flush() override {}
+  void restart_congestion_control() override {}
   void apply(const LaneSettings& /*settings*/) override {}
   void abort(const std::string& /*reason*/) override { aborted = true; }
 

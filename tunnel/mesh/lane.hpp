@@ -30,6 +30,8 @@ class Lane {
   virtual void flush() = 0;
   virtual LaneCounters measure() const = 0;
   virtual void apply(const LaneSettings& settings) = 0;
+  // Makes the congestion control forget its model of the path, but not its window.
+  virtual void restart_congestion_control() = 0;
   // The segment has already forgotten the lane.
   virtual void abort(const std::string& reason) = 0;
 };

@@ -108,10 +108,19 @@ void Segment::transmit(std::vector<FlowId>& served) {
 
   // The first lanes are filled first, which keeps them warm while there is little to send.
   unsigned left = tuner_.choices().lanes.count;
-  for (const Slot& slot : bulk_slots) {
+  for (Slot& slot : bulk_slots) {
     if (slot.lane == nullptr) continue;
+    if (!bulk_.empty()) resume(slot);
     fill(*slot.lane, express == nullptr || express_bytes_ > kMaxExpressBacklog, true, served);
     if (--left == 0) break;
+  }
+}
+
+void Segment::resume(Slot& slot) {
+  const Duration pause = context_.now - std::exchange(slot.used_at, context_.now);
+  if (pause > tuner_.measured().min_rtt && keeps_warm(tuner_.measured(), tuner_.choices().congestion) &&
+      should_restart(slot.lane->measure())) {
+    slot.lane->restart_congestion_control();
   }
 }
 

@@ -47,10 +47,12 @@ class Segment {
   struct Slot {
     Lane* lane = nullptr;
     LaneCounters counters;
+    Time used_at;
   };
 
   void abort(Slot& slot, const std::string& reason);
   void forget(Slot& slot);
+  void resume(Slot& slot);
   void fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served);
   std::optional<Frame> pop_express();
   void warm_up();

@@ -10,10 +10,9 @@ namespace shortpipe::tunnel {
 class WarmUp {
  public:
   void start(Time now, const Tuner& tuner) {
-    const Duration rtt = tuner.measured().min_rtt;
-    if (rtt < kLeastRtt || tuner.choices().congestion.name != "bbr" || now < not_before_) return;
+    if (!keeps_warm(tuner.measured(), tuner.choices().congestion) || now < not_before_) return;
     left_ = kMostPadding;
-    until_ = now + kRoundTrips * rtt;
+    until_ = now + kRoundTrips * tuner.measured().min_rtt;
     not_before_ = now + 1min;
   }
 
@@ -31,8 +30,6 @@ class WarmUp {
   bool spend(const Frame& padding) { return (left_ -= static_cast<int64_t>(padding.wire_size())) > 0; }
 
  private:
-  // On a shorter segment, slow start is over before anyone notices.
-  static constexpr Duration kLeastRtt = 10ms;
   static constexpr int64_t kMostPadding = 8 << 20;
   static constexpr int kRoundTrips = 16;
 

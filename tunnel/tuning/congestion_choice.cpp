@@ -51,10 +51,4 @@ CongestionChoice choose_congestion(const Measurements& measured, CongestionChoic
   return current;
 }
 
-std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion) {
-  if (congestion.name != "bbr" || !measured.has_met_queue) return std::nullopt;
-  // As fast as BBR probes once it has left start-up, so that a rise in the link's rate is still found.
-  return measured.capacity * (1.25 / (1 - std::min(measured.line_loss, 0.5)));
-}
-
 }  // namespace shortpipe::tunnel

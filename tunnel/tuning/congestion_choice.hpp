@@ -16,8 +16,4 @@ struct CongestionChoice {
 CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,
                                    const Pinned& pinned, const Abilities& abilities);
 
-// BBR leaves its start-up only if it is never short of data, and a lane behind another segment often is.
-// Until then it sends each burst at three times the link's rate, and overflows the queue.
-std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion);
-
 }  // namespace shortpipe::tunnel

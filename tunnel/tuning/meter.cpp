@@ -37,37 +37,39 @@ void Meter::observe(Time now, const Sample& sample) {
   approach(m.receiving, sample.received / step, step, 500ms);
   m.loss = loss_.add(sample);
   extend(m.idle_for, !busy && !sample.backlogged, step);
+  extend(m.busy_for, busy, step);
   extend(m.saturated_for, sample.backlogged, step);
   extend(m.buffer_limited_for, sample.buffer_limited > step / 10, step);
   m.since_queue_loss += step;
 
-  observe_capacity(sample);
   if (busy) {
+    m.starting_up = sample.starting_up;
     m.window = sample.window;
     m.rtt = (m.rtt + sample.rtt) / 2;
     track_min_rtt(now, sample.rtt);
     observe_queue(sample);
   } else if (m.idle_for > 1s) {
     m.queueing_for = m.unqueued_for = 0s;
-    m.has_met_queue = false;
   }
+  observe_capacity(sample);
 }
 
 void Meter::observe_capacity(const Sample& sample) {
   Measurements& m = measured_;
   const Duration step = sample.interval;
   const Rate rate = sample.delivered / step;
-  if (m.saturated_for > 2 * step) approach(m.capacity, rate, step, 2s);
-  // Slow start is backlogged too, but its rate keeps rising.
-  if (rate > plateau_ * 1.25) {
-    plateau_ = rate;
-    m.was_full = false;
-    plateau_for_ = 0s;
-  }
-  extend(plateau_for_, sample.backlogged, step);
-  m.was_full = m.was_full || plateau_for_ > 2 * step + 3 * m.rtt;
+  const bool rising = rate > m.capacity * 1.15;
+  // A pause of BBR's, which the rate recovers from at once, says nothing about the link.
+  if (m.saturated_for > 2 * step && !sample.probing_rtt) approach(m.capacity, rate, step, 2s);
   m.capacity = std::max(m.capacity, rate);
-  plateau_ = std::min(plateau_, m.capacity);
+
+  // Slow start is backlogged too, but its rate keeps rising.
+  extend(plateau_for_, sample.backlogged && !rising, step);
+  if (m.queueing_for > 0s && rate > m.capacity * 0.5) {
+    m.was_full = true;
+  } else {
+    m.was_full = (m.was_full && !rising) || plateau_for_ > 300ms + 8 * m.rtt;
+  }
 }
 
 void Meter::observe_queue(const Sample& sample) {
@@ -85,7 +87,6 @@ void Meter::observe_queue(const Sample& sample) {
   const bool lossy_tick = static_cast<double>(sample.retransmitted_packets) >=
                           std::floor(kHeavyLoss / 2 * static_cast<double>(sample.sent_packets));
   extend(m.heavy_line_loss_for, calm && lossy_tick && m.line_loss > kHeavyLoss, sample.interval);
-  m.has_met_queue = m.has_met_queue || (queueing && m.sending > m.capacity * 0.25);
 }
 
 void Meter::observe_round_trip(Time now, Duration rtt) {

@@ -19,9 +19,11 @@ struct Measurements {
   Rate capacity;          // the most that it lately carried; it falls only while there is more to send
   bool was_full = false;  // it has been given more than it could carry, so `capacity` is its limit
   Bytes window;
+  bool starting_up = false;  // BBR is
 
   // For how long each of these has held without a break; zero if it does not hold now.
   Duration idle_for{};
+  Duration busy_for{};
   Duration saturated_for{};       // there is more to send than the lanes take
   Duration buffer_limited_for{};  // a buffer, not the path, stops the sender
   Duration queueing_for{};        // the round trip is well above its minimum
@@ -31,7 +33,6 @@ struct Measurements {
   Duration since_queue_loss = Duration::max() / 2;
   double line_loss = 0;
   Duration heavy_line_loss_for{};
-  bool has_met_queue = false;  // in this busy spell, at the rate of `capacity`
 };
 
 // Turns samples into measurements.
@@ -62,7 +63,6 @@ class Meter {
   std::array<Duration, 2> min_rtts_{Duration::max(), Duration::max()};  // of this period and the last
   Time period_started_;
   Duration calm_for_{};
-  Rate plateau_;
   Duration plateau_for_{};
 };
 

@@ -13,6 +13,7 @@ void Sample::add(const LaneCounters& before, const LaneCounters& after) {
   if (sent == 0) return;
   sent_packets += sent;
   retransmitted_packets += packets(&LaneCounters::retransmitted_packets);
+  probing_rtt = probing_rtt || before.probing_rtt || after.probing_rtt;
   window = window + after.window;
 
   // Acknowledged bytes come in bursts as holes are filled. Delivered packets count what lies beyond a hole
@@ -23,6 +24,7 @@ void Sample::add(const LaneCounters& before, const LaneCounters& after) {
   if (lane_delivered <= busiest_delivered) return;
   busiest_delivered = lane_delivered;
   rtt = after.rtt;
+  starting_up = after.starting_up;
   buffer_limited = after.buffer_limited - before.buffer_limited;
 }
 

@@ -15,6 +15,9 @@ struct LaneCounters {
   Duration rtt{};
   Bytes window;
   Bytes unsent;
+  uint64_t unacknowledged_packets = 0;
+  bool starting_up = false;  // BBR's phases
+  bool probing_rtt = false;
 };
 
 // What a segment's lanes did together during one tick.
@@ -24,11 +27,13 @@ struct Sample {
   Bytes received;
   uint64_t sent_packets = 0;
   uint64_t retransmitted_packets = 0;
-  bool backlogged = false;  // there was more to send than the lanes took
-  // These three are of the lane that delivered most. An idle lane's figures are stale.
+  bool backlogged = false;   // there was more to send than the lanes took
+  bool probing_rtt = false;  // any lane was
+  // These four are of the lane that delivered most. An idle lane's figures are stale.
   Bytes busiest_delivered;
   Duration rtt{};
   Duration buffer_limited{};
+  bool starting_up = false;
   Bytes window;  // of all the lanes that sent
 
   void add(const LaneCounters& before, const LaneCounters& after);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tunnel/tuning/bbr_care.hpp"
 #include "tunnel/tuning/buffer_choice.hpp"
 #include "tunnel/tuning/congestion_choice.hpp"
 #include "tunnel/tuning/lane_choice.hpp"

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tunnel/tuning/congestion_choice.hpp"
+
+// BBR is made for a sender that always has data. A lane has it in bursts, and these decisions make up for
+// that.
+namespace shortpipe::tunnel {
+
+// Whether the lanes are spared slow starts. On a short segment, one is over before anyone notices.
+bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion);
+
+// For a lane that is about to send after a pause. BBR takes each short burst's rate for the link's, and a few
+// bursts later paces at a tenth of it. Started afresh, it takes its rate from the window, which it keeps.
+bool should_restart(const LaneCounters& lane);
+
+// In start-up, BBR sends at three times the rate that it knows, and a lane that is fed by another segment
+// may never leave start-up. Unchecked, each of its bursts would overflow the link's queue.
+std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion);
+
+}  // namespace shortpipe::tunnel
