@@ -14,7 +14,7 @@ Slice::Slice(ByteView bytes, MemoryBudget& budget) {
   std::swap(block_, slice.block_);
 }
 
-std::pair<Slice, std::span<uint8_t>> Slice::allocate(size_t size, MemoryBudget& budget) {
+std::pair<Slice, Space> Slice::allocate(size_t size, MemoryBudget& budget) {
   if (size == 0) return {};
   Slice slice;
   slice.block_ = new (operator new(sizeof(Block) + size)) Block{&budget, static_cast<uint32_t>(size), 1};

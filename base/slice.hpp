@@ -9,6 +9,7 @@
 namespace shortpipe {
 
 using ByteView = std::span<const uint8_t>;
+using Space = std::span<uint8_t>;
 
 // Counts the bytes that a node holds. It never refuses: whoever takes in data asks `free` first.
 class MemoryBudget {
@@ -31,7 +32,7 @@ class Slice {
   Slice() = default;
   Slice(ByteView bytes, MemoryBudget& budget);
   // For the one writer that fills it in before anyone else sees it.
-  static std::pair<Slice, std::span<uint8_t>> allocate(size_t size, MemoryBudget& budget);
+  static std::pair<Slice, Space> allocate(size_t size, MemoryBudget& budget);
 
   Slice(const Slice& other) : block_(other.block_) {
     if (block_ != nullptr) ++block_->owners;

@@ -11,6 +11,9 @@ inline constexpr size_t kMaxFrameBody = 65 * 1024;
 inline constexpr size_t kLeastFullData = 4 * 1024;
 inline constexpr size_t kMostData = 64 * 1024;
 
+// So many of one flow are read at a time, and may wait at its edge.
+inline constexpr size_t kFramesPerRead = 8;
+
 inline constexpr unsigned kMaxBulkLanes = 32;
 inline constexpr size_t kMaxNodes = 4096;
 

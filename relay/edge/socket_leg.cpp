@@ -16,6 +16,24 @@ using tunnel::Cause;
 // What a slow reader has not taken waits in the relay, where it is counted and holds the sender back.
 constexpr int kUnsentLimit = 256 * 1024;
 
+namespace {
+
+struct Scattered {
+  template <class Piece>
+  explicit Scattered(std::span<const Piece> pieces) {
+    for (const Piece& piece : pieces) {
+      vectors[message.msg_iovlen++] = {const_cast<uint8_t*>(piece.data()), piece.size()};
+      size += std::ssize(piece);
+    }
+  }
+
+  std::array<iovec, tunnel::Leg::kMostPieces> vectors;
+  msghdr message{.msg_iov = vectors.data()};
+  ssize_t size = 0;
+};
+
+}  // namespace
+
 void prepare_leg_socket(const os::Fd& socket) {
   os::set_reset_on_close(socket, true);
   os::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
@@ -95,15 +113,16 @@ void SocketLeg::notify() const {
   if (on_ready) on_ready();
 }
 
-tunnel::Leg::Read SocketLeg::read(std::span<uint8_t> into) {
-  if (!connected_ || (!readable_ && !failure_)) return {};
-  const ssize_t size = recv(watch_->fd().get(), into.data(), into.size(), 0);
+tunnel::Leg::Read SocketLeg::read(std::span<const Space> pieces) {
+  if (!readable()) return {};
+  Scattered into(pieces);
+  const ssize_t size = recvmsg(watch_->fd().get(), &into.message, 0);
   if (size == 0) return {.end = cut_short_ ? End::kAborted : End::kFinished};
   if (size < 0 && (errno != EAGAIN || failure_)) {
     note_error(ECONNRESET);
     return {.end = End::kAborted};
   }
-  if (size < std::ssize(into)) {
+  if (size < into.size) {
     readable_ = false;
     watch_->wait(Watch::kReadable, [this] {
       readable_ = true;
@@ -115,17 +134,11 @@ tunnel::Leg::Read SocketLeg::read(std::span<uint8_t> into) {
 
 size_t SocketLeg::write(std::span<const ByteView> pieces) {
   if (!writable_ || failure_) return 0;
-  std::array<iovec, kMostPieces> vectors{};
-  ssize_t offered = 0;
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    vectors[i] = {const_cast<uint8_t*>(pieces[i].data()), pieces[i].size()};
-    offered += std::ssize(pieces[i]);
-  }
-  const msghdr message{.msg_iov = vectors.data(), .msg_iovlen = pieces.size()};
-  const ssize_t size = sendmsg(watch_->fd().get(), &message, MSG_NOSIGNAL);
+  const Scattered offered(pieces);
+  const ssize_t size = sendmsg(watch_->fd().get(), &offered.message, MSG_NOSIGNAL);
   if (size < 0 && errno != EAGAIN) {
     note_error(errno);
-  } else if (size < offered) {
+  } else if (size < offered.size) {
     writable_ = false;
     watch_->wait(Watch::kWritable, [this] {
       writable_ = true;

@@ -20,7 +20,8 @@ class SocketLeg : public tunnel::Leg {
 
   bool connected() const override { return connected_; }
   std::optional<tunnel::Cause> failure() const override { return failure_; }
-  Read read(std::span<uint8_t> into) override;
+  bool readable() const override { return connected_ && (readable_ || failure_); }
+  Read read(std::span<const Space> pieces) override;
   size_t write(std::span<const ByteView> pieces) override;
   void finish_writing() override;
   size_t unacknowledged() const override;

@@ -10,6 +10,8 @@
 namespace shortpipe::relay {
 
 constexpr Duration kHandshakeLimit = 10s;
+// More would fall out of the CPU's cache before the kernel copies it.
+constexpr uint64_t kLargestWrite = 256 * 1024;
 constexpr size_t kRecordSize = 16 * 1024;
 
 TcpLane::TcpLane(Shared& shared, os::Fd socket, Tls::Role role, Owner& owner)
@@ -80,7 +82,7 @@ void TcpLane::send(const tunnel::Frame& frame) {
   }
   record.insert(record.end(), body.begin(), body.end());
   if (record.size() >= settings_.record_size.count) seal_record();
-  if (tls_.output().size() >= settings_.unsent_limit.count / 2) flush();
+  if (tls_.output().size() >= std::min(settings_.unsent_limit.count / 2, kLargestWrite)) flush();
 }
 
 void TcpLane::seal_record() {

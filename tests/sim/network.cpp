@@ -116,17 +116,21 @@ class Network::ProgramLeg final : public Leg {
   }
   void admit() override { connected_ = true; }
 
-  Read read(std::span<uint8_t> into) override {
+  bool readable() const override { return true; }
+
+  Read read(std::span<const Space> pieces) override {
     if (program_.aborts) return {.end = End::kAborted};
     if (program_.sent == program_.to_send) return {.end = End::kFinished};
-    into = into.first(std::min(into.size(), program_.to_send - program_.sent));
-    for (auto rest = into; !rest.empty();) {
-      const size_t size = std::min(rest.size(), pattern_at(program_.sent).size());
-      std::copy_n(pattern_at(program_.sent).data(), size, rest.data());
-      program_.sent += size;
-      rest = rest.subspan(size);
+    const uint64_t before = program_.sent;
+    for (Space rest : pieces) {
+      while (const size_t size = std::min(
+                 {rest.size(), pattern_at(program_.sent).size(), program_.to_send - program_.sent})) {
+        std::copy_n(pattern_at(program_.sent).data(), size, rest.data());
+        program_.sent += size;
+        rest = rest.subspan(size);
+      }
     }
-    return {into.size()};
+    return {program_.sent - before};
   }
 
   size_t write(std::span<const ByteView> pieces) override {

@@ -84,7 +84,9 @@ TEST_F(TunedPath, LossWithoutQueueingGetsBbrOnOneLaneAndStaysThere) {
 
 TEST_F(TunedPath, ASharedQueueGetsCubicAndNeverMoreLanes) {
   neighbour = true;
-  run_for(5s);
+  run_for(2s);
+  EXPECT_LT(choices().pacing_limit.value(), rate * 0.3);
+  run_for(3s);
   EXPECT_EQ(choices().congestion.name, "cubic");
   EXPECT_NEAR(run_for(10min), 0.5, 0.01);
   EXPECT_EQ(changes, 1);

@@ -81,23 +81,23 @@ void Flow::on_reset(const Frame& frame) {
       .taken_at = channel_.context.now};
 }
 
-void Flow::service(std::span<uint8_t> scratch, bool late) {
+void Flow::service(bool late) {
   if (!leg_) return;
   if (state_ == State::kDialing && leg_->connected()) {
     state_ = State::kOpen;
     ++channel_.context.counters.flows_opened;
     if (!ending_) send_opened();
   }
-  if (leg_->connected()) ending_ ? drain(scratch) : relay(scratch, late);
+  if (leg_->connected()) ending_ ? drain() : relay(late);
   if (state_ == State::kClosed || (!leg_->failure() && sender_.end() != Leg::End::kAborted)) return;
-  if (!ending_) sender_.reset(*leg_, scratch, leg_->failure().value_or(Cause::kAborted));
+  if (!ending_) sender_.reset(*leg_, leg_->failure().value_or(Cause::kAborted));
   close_with_error();
 }
 
-void Flow::relay(std::span<uint8_t> scratch, bool late) {
+void Flow::relay(bool late) {
   receiver_.deliver(*leg_);
   if (leg_->failure()) return;
-  sender_.pump(*leg_, scratch);
+  sender_.pump(*leg_);
   if (receiver_.owes_ack() && (late || receiver_.ack_is_urgent())) receiver_.acknowledge();
   if (sender_.done() && receiver_.done()) {
     leg_->close();
@@ -106,9 +106,10 @@ void Flow::relay(std::span<uint8_t> scratch, bool late) {
   }
 }
 
-void Flow::drain(std::span<uint8_t> scratch) {
+void Flow::drain() {
   // A host that is stuck writing would never get round to reading.
-  leg_->read(scratch);
+  std::array<uint8_t, kMostData> unwanted;
+  leg_->read(std::array{Space(unwanted)});
   receiver_.deliver(*leg_);
 
   // A reset throws away what the host has not acknowledged, so it waits for that.

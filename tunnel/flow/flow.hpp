@@ -25,7 +25,7 @@ class Flow {
 
   void receive(Frame frame);
   // Moves whatever can move. `late` is set on the call that `wants_late_service` asked for.
-  void service(std::span<uint8_t> scratch, bool late);
+  void service(bool late);
   bool wants_late_service() const { return state_ == State::kOpen && (receiver_.owes_ack() || ending_); }
   // Enforces the time limits, and repeats everything unconfirmed if the path may have lost frames.
   // Returns whether it needs service.
@@ -54,8 +54,8 @@ class Flow {
   void on_answered();
   std::optional<Cause> overdue() const;
   void on_reset(const Frame& frame);
-  void relay(std::span<uint8_t> scratch, bool late);
-  void drain(std::span<uint8_t> scratch);
+  void relay(bool late);
+  void drain();
 
   void close_with_error();
 

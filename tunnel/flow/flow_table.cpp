@@ -5,7 +5,7 @@
 namespace shortpipe::tunnel {
 
 FlowTable::FlowTable(Context& context, Mesh& mesh, Host& host)
-    : context_(context), mesh_(mesh), host_(host), scratch_(8 * kMostData) {}
+    : context_(context), mesh_(mesh), host_(host) {}
 
 void FlowTable::open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening,
                      const Chain* preferred) {
@@ -156,7 +156,7 @@ void FlowTable::run(const FlowId& id, bool late) {
   if (found == flows_.end()) return;
   Entry& entry = found->second;
   (late ? entry.late : entry.ready) = false;
-  entry.flow.service(scratch_, late);
+  entry.flow.service(late);
   if (entry.flow.state() == Flow::State::kClosed) {
     forget(id);
   } else if (entry.flow.wants_late_service() && !std::exchange(entry.late, true)) {

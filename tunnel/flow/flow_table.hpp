@@ -60,7 +60,6 @@ class FlowTable {
   Time late_at_;
   Time reviewed_at_;
   uint64_t topology_version_ = 0;
-  std::vector<uint8_t> scratch_;
 };
 
 }  // namespace shortpipe::tunnel

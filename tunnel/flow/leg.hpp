@@ -18,7 +18,7 @@ class Leg {
     End end = End::kNotYet;  // only with a size of zero
   };
 
-  static constexpr size_t kMostPieces = 32;  // in one write
+  static constexpr size_t kMostPieces = 32;  // in one read or write
 
   virtual ~Leg() = default;
 
@@ -30,7 +30,9 @@ class Leg {
   virtual void admit() {}
   virtual void refuse(Cause /*cause*/) {}
 
-  virtual Read read(std::span<uint8_t> into) = 0;
+  // False if a read would certainly find nothing.
+  virtual bool readable() const = 0;
+  virtual Read read(std::span<const Space> pieces) = 0;
   virtual size_t write(std::span<const ByteView> pieces) = 0;
   virtual void finish_writing() = 0;
   // Bytes written that the host has not acknowledged.

@@ -30,7 +30,7 @@ size_t Path::frame_size() const {
   return std::clamp<size_t>((state_.bottleneck * 1ms).count, kLeastFullData, kMostData);
 }
 
-size_t Path::queue_limit() const { return 8 * frame_size(); }
+size_t Path::queue_limit() const { return kFramesPerRead * frame_size(); }
 
 uint64_t Path::first_flight() const {
   return std::max((state_.ceiling * state_.transit_time).count, kLeastFirstFlight);

@@ -1,12 +1,14 @@
 #include "tunnel/flow/sender.hpp"
 
+#include <tuple>
+
 #include "tunnel/wire/codec.hpp"
 
 namespace shortpipe::tunnel {
 
 static uint64_t left_of(uint64_t limit, uint64_t used) { return limit - std::min(limit, used); }
 
-void Sender::pump(Leg& leg, std::span<uint8_t> scratch) {
+void Sender::pump(Leg& leg) {
   if (end_ != Leg::End::kNotYet && !buffer_.has_unsent()) return;
   const size_t queued = channel_.queue().backlog(channel_.id);
   if (queued > channel_.path->queue_limit() / 2) return;
@@ -15,10 +17,10 @@ void Sender::pump(Leg& leg, std::span<uint8_t> scratch) {
   if (!buffer_.has_unsent()) {
     // A flow never holds more than is left for all the others.
     const uint64_t memory = left_of(kFlowReserve + channel_.context.memory.free(), buffer_.held());
-    budget = std::min({budget, memory, scratch.size()});
+    budget = std::min(budget, memory);
     // A sliver of a frame is not worth its header; the next acknowledgement makes more room.
-    if (budget < kLeastFullData) return;
-    read(leg, scratch.first(budget));
+    if (budget < kLeastFullData || !leg.readable()) return;
+    read(leg, budget);
   }
   const uint8_t flags = recently_read_.value() <= kLightTraffic ? kLight : kNoFlags;
   const uint64_t start = buffer_.next();
@@ -32,12 +34,20 @@ uint64_t Sender::room() {
                   left_of(std::clamp(granted_, kFlowReserve, kMaxWindow), in_flight));
 }
 
-size_t Sender::read(Leg& leg, std::span<uint8_t> into) {
-  const auto [size, end] = leg.read(into);
-  for (ByteView rest = into.first(size); !rest.empty();) {
-    const ByteView chunk = rest.first(std::min(rest.size(), channel_.path->frame_size()));
-    buffer_.append({chunk, channel_.context.memory});
-    rest = rest.subspan(chunk.size());
+size_t Sender::read(Leg& leg, uint64_t most) {
+  MemoryBudget& memory = channel_.context.memory;
+  std::array<Slice, kFramesPerRead> chunks;
+  std::array<Space, kFramesPerRead> spaces;
+  size_t count = 0;
+  for (; count < chunks.size() && most > 0; most -= spaces[count++].size()) {
+    std::tie(chunks[count], spaces[count]) =
+        Slice::allocate(std::min<uint64_t>(most, channel_.path->frame_size()), memory);
+  }
+  const auto [size, end] = leg.read(std::span(spaces).first(count));
+  for (size_t index = 0, left = size; left > 0; left -= std::min(left, spaces[index++].size())) {
+    // A part-filled chunk is copied, or a keystroke would hold a whole frame's memory.
+    buffer_.append(left >= spaces[index].size() ? std::move(chunks[index])
+                                                : Slice(spaces[index].first(left), memory));
   }
   recently_read_.fade(channel_.context.now, kTick);
   recently_read_.add(size);
@@ -68,9 +78,9 @@ void Sender::resend_all() {
   if (end_ == Leg::End::kFinished && !fin_acknowledged_) channel_.send(FrameType::kFin, buffer_.end());
 }
 
-void Sender::reset(Leg& leg, std::span<uint8_t> scratch, Cause cause) {
+void Sender::reset(Leg& leg, Cause cause) {
   // Nothing more can arrive on a failed leg, so its receive buffer bounds this.
-  while (end_ == Leg::End::kNotYet && read(leg, scratch) > 0) {
+  while (end_ == Leg::End::kNotYet && read(leg, kMostData) > 0) {
   }
   const bool finished = end_ == Leg::End::kFinished;
   const uint64_t size = finished || buffer_.held() <= kMaxLastWords ? buffer_.end() : 0;

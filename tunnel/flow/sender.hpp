@@ -13,14 +13,14 @@ class Sender {
  public:
   explicit Sender(const Channel& channel) : channel_(channel) {}
 
-  void pump(Leg& leg, std::span<uint8_t> scratch);
+  void pump(Leg& leg);
   void on_grant(Bytes window) { granted_ = window.count; }
   void on_ack(uint64_t offset, bool finished);
   void on_lost(uint64_t offset);
   void resend_all();
 
   // The leg has failed. Sends what it still holds if that is worth delivering, and then the RESET.
-  void reset(Leg& leg, std::span<uint8_t> scratch, Cause cause);
+  void reset(Leg& leg, Cause cause);
 
   Leg::End end() const { return end_; }
   bool done() const { return fin_acknowledged_; }
@@ -28,7 +28,7 @@ class Sender {
 
  private:
   uint64_t room();
-  size_t read(Leg& leg, std::span<uint8_t> into);
+  size_t read(Leg& leg, uint64_t most);
   void send_chunk(uint8_t flags);
 
   const Channel& channel_;

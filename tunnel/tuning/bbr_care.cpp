@@ -5,7 +5,7 @@
 namespace shortpipe::tunnel {
 
 bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion) {
-  return congestion.name == "bbr" && measured.min_rtt >= 10ms;
+  return congestion.name == "bbr" && measured.min_rtt >= kShortRtt;
 }
 
 bool should_restart(const LaneCounters& lane) {
@@ -15,9 +15,12 @@ bool should_restart(const LaneCounters& lane) {
 
 std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion) {
   if (congestion.name != "bbr") return std::nullopt;
+  if (congestion.giving_way) return congestion.giving_way;
   if (measured.was_full) {
+    // A queue that outlasts the draining is someone else's, and giving way to it would never end.
+    const bool draining = measured.queueing_for > 0s && (measured.starting_up || measured.queueing_for < 1s);
     // The gain with which BBR probes after start-up still finds a rise in the link's rate.
-    const double gain = measured.starting_up && measured.queueing_for > 0s ? 0.95 : 1.25;
+    const double gain = draining ? 0.92 : 1.25;
     return measured.capacity * (gain / (1 - std::min(measured.line_loss, 0.5)));
   }
   const bool may_restart = keeps_warm(measured, congestion) && measured.busy_for < 300ms;

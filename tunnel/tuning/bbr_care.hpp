@@ -6,7 +6,7 @@
 // that.
 namespace shortpipe::tunnel {
 
-// Whether the lanes are spared slow starts. On a short segment, one is over before anyone notices.
+// Whether the lanes are spared slow starts.
 bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion);
 
 // For a lane that is about to send after a pause. BBR takes each short burst's rate for the link's, and a few
@@ -14,7 +14,8 @@ bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion
 bool should_restart(const LaneCounters& lane);
 
 // In start-up, BBR sends at three times the rate that it knows, and a lane that is fed by another segment
-// may never leave start-up. Unchecked, each of its bursts would overflow the link's queue.
+// may never leave start-up. Unchecked, each of its bursts would overflow the link's queue. The limit also
+// drains the queue that BBR keeps when it overrates the link, since the express lane waits in that too.
 std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion);
 
 }  // namespace shortpipe::tunnel

@@ -31,9 +31,11 @@ BufferChoice choose_buffer(const Measurements& measured, Bytes current, const Pi
 }
 
 Bytes choose_unsent_limit(const Measurements& measured, unsigned lanes) {
-  // Enough to outlast a late wake-up of this process. Powers of two keep it from changing at every tick.
-  const Bytes enough = measured.capacity * Duration(6ms) * (1.0 / lanes);
-  return std::clamp(Bytes{std::bit_ceil(enough.count)}, 16_KiB, 256_KiB);
+  // Fewer, larger writes save CPU. But what the socket holds cannot be overtaken or cancelled, so it stays
+  // small beside what is in flight. Powers of two keep it from changing at every tick.
+  const Rate rate = measured.capacity * (1.0 / lanes);
+  const Bytes enough = std::min(rate * 6ms, std::max(rate * (measured.min_rtt / 8), 128_KiB));
+  return std::clamp(Bytes{std::bit_ceil(enough.count)}, 16_KiB, 2_MiB);
 }
 
 }  // namespace shortpipe::tunnel

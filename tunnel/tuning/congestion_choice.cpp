@@ -6,6 +6,9 @@
 namespace shortpipe::tunnel {
 namespace {
 
+constexpr const char* kShared = "loss with queueing: the link is shared";
+constexpr Duration kGivingWayTime = 1500ms;
+
 bool has(const Abilities& abilities, const char* algorithm) {
   return std::ranges::find(abilities.algorithms, algorithm) != abilities.algorithms.end();
 }
@@ -18,7 +21,7 @@ bool line_is_lossy(const Measurements& measured) {
 
 bool is_congested(const Measurements& measured) {
   // BBR's own start fills the queue too, but only for a few round trips.
-  const Duration long_enough = std::max<Duration>(1s, 20 * measured.min_rtt);
+  const Duration long_enough = std::max<Duration>(300ms, 20 * measured.min_rtt);
   return measured.queueing_for > long_enough && measured.since_queue_loss < long_enough / 2;
 }
 
@@ -41,10 +44,15 @@ CongestionChoice choose_congestion(const Measurements& measured, CongestionChoic
   }
 
   if (current.name.empty()) return {"bbr", "nothing measured yet", now};
+  if (current.giving_way && held < kGivingWayTime) return current;
+  if (current.giving_way) return {loss_based, kShared, now, current.hold_off};
   if (line_is_lossy(measured)) {
     current.reason = "loss without queueing";
   } else if (is_congested(measured) && held >= current.hold_off) {
-    return {loss_based, "loss with queueing: the link is shared or full", now, current.hold_off};
+    // CUBIC starts from BBR's window, and on a long segment would take many seconds to part with the excess.
+    if (measured.min_rtt < kShortRtt) return {loss_based, kShared, now, current.hold_off};
+    return {"bbr", "loss with queueing: giving way to other traffic", now, current.hold_off,
+            measured.capacity * 0.5};
   } else {
     current.reason = measured.idle_for > 2s ? "idle" : "no congestion to share";
   }

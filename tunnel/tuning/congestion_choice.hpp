@@ -5,11 +5,15 @@
 
 namespace shortpipe::tunnel {
 
+// Below this, slow starts and unequal shares are over before anyone notices.
+inline constexpr Duration kShortRtt = 10ms;
+
 struct CongestionChoice {
   std::string name;
   std::string reason;
   Time since;
   Duration hold_off{};  // how long BBR stays before CUBIC is tried again; it doubles with each failed try
+  std::optional<Rate> giving_way;  // the rate that BBR is held to just before CUBIC takes over
 };
 
 // BBR, unless the path shows congestion and nothing else: then CUBIC, which shares it evenly with others.
