@@ -5,9 +5,6 @@
 
 namespace shortpipe {
 
-// The queue entry that holds a slice costs memory too, which matters when the slices are tiny.
-constexpr size_t kBookkeeping = 256;
-
 Slice::Slice(ByteView bytes, MemoryBudget& budget) {
   auto [slice, space] = allocate(bytes.size(), budget);
   std::copy_n(bytes.data(), bytes.size(), space.data());

@@ -29,6 +29,9 @@ class MemoryBudget {
 // Immutable bytes, shared within one thread, and charged to a budget for as long as any copy lives.
 class Slice {
  public:
+  // The queue entry that holds a slice costs memory too, which matters when the slices are tiny.
+  static constexpr size_t kBookkeeping = 256;
+
   Slice() = default;
   Slice(ByteView bytes, MemoryBudget& budget);
   // For the one writer that fills it in before anyone else sees it.

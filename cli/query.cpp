@@ -26,9 +26,10 @@ void define_query(Command& command, const std::string& request,
     const bool redraw = given->watch && !given->json && isatty(STDOUT_FILENO) != 0;
     for (;; sleep(1)) {
       const std::string answer = relay::ask_daemon(given->socket, request);
-      if (answer.empty()) throw std::runtime_error("the daemon closed the connection without an answer");
-      fmt::print("{}{}", redraw ? "\033[H\033[2J" : "",
-                 given->json ? answer + '\n' : render(boost::json::parse(answer)));
+      boost::json::error_code error;
+      const boost::json::value document = boost::json::parse(answer, error);
+      if (error) throw std::runtime_error("the daemon's answer was cut short");
+      fmt::print("{}{}", redraw ? "\033[H\033[2J" : "", given->json ? answer + '\n' : render(document));
       if (!given->watch || std::fflush(stdout) != 0) return 0;
     }
   });

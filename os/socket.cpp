@@ -104,6 +104,13 @@ void set_keepalive(const Fd& socket, std::chrono::seconds idle, std::chrono::sec
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, probes);
 }
 
+void force_receive_buffer(const Fd& socket, Bytes size) {
+  // The kernel derives the window's ceiling from the buffer only once, unless it is told again.
+  if (set_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, static_cast<int>(size.count))) {
+    set_option(socket, IPPROTO_TCP, TCP_WINDOW_CLAMP, static_cast<int>(2 * size.count));
+  }
+}
+
 bool can_force_buffers() {
   return set_option(tcp_socket(Family::kIpv4), SOL_SOCKET, SO_SNDBUFFORCE, 1 << 20);
 }

@@ -34,6 +34,8 @@ void start_listening(const Fd& socket, const Endpoint& local);
 void set_reset_on_close(const Fd& socket, bool reset);
 void set_keepalive(const Fd& socket, std::chrono::seconds idle, std::chrono::seconds interval, int probes);
 
+// Without the privilege this does nothing, and the kernel goes on sizing the buffer.
+void force_receive_buffer(const Fd& socket, Bytes size);
 bool can_force_buffers();
 // The largest send buffer that a process without that privilege may set.
 Bytes unforced_buffer_limit();

@@ -12,10 +12,12 @@ Connector::Connector(Loop& loop, const HostPort& target, Duration patience, Prep
       prepare_(std::move(prepare)),
       done_(std::move(done)),
       timeout_(loop),
-      lookup_(loop, target, [this](std::vector<Endpoint> found, const std::string& error) {
-        untried_.assign(found.rbegin(), found.rend());
-        try_next(EHOSTUNREACH, error);
-      }) {}
+      lookup_(loop, target.host,
+              [this, port = target.port](const std::vector<IpAddress>& found, const std::string& error) {
+                for (auto address = found.rbegin(); address != found.rend(); ++address)
+                  untried_.push_back({*address, port});
+                try_next(EHOSTUNREACH, error);
+              }) {}
 
 void Connector::try_next(int error, std::string why) {
   attempt_.reset();

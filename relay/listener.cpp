@@ -21,7 +21,11 @@ void Listener::accept_some() {
   for (int count = 0; count < kBatch; ++count) {
     Endpoint remote;
     if (os::Fd socket = os::accept_from(watch_.fd(), remote)) {
-      accepted_(std::move(socket), remote);
+      try {
+        accepted_(std::move(socket), remote);
+      } catch (const std::exception& error) {
+        log::warn("refused {}: {}", to_string(remote), error.what());
+      }
     } else if (errno == EMFILE || errno == ENFILE) {
       refuse_one();
     } else if (errno == EAGAIN) {

@@ -8,6 +8,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <map>
 
 namespace shortpipe::relay {
 
@@ -23,6 +24,7 @@ struct Loop::Asio {
   asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_1};
   asio::signal_set signals{context, SIGTERM, SIGINT};
   asio::steady_timer alarm{context};
+  std::map<std::string, std::vector<std::weak_ptr<Lookup::Done>>> askers;  // by the name being looked up
   std::optional<asio::thread_pool> lookups;
 
   Hooks hooks;
@@ -129,32 +131,41 @@ void Timer::cancel() {
   state_->timer.cancel();
 }
 
-Lookup::Lookup(Loop& loop, const HostPort& target, Done done)
+static std::vector<IpAddress> resolve(const asio::any_io_executor& pool, const std::string& host,
+                                      error_code& error) {
+  std::vector<IpAddress> found;
+  for (const auto& entry : asio::ip::tcp::resolver(pool).resolve(host, "", error)) {
+    const asio::ip::address address = entry.endpoint().address();
+    found.push_back(address.is_v4() ? IpAddress::from_bytes(address.to_v4().to_bytes())
+                                    : IpAddress::from_bytes(address.to_v6().to_bytes()));
+  }
+  return found;
+}
+
+Lookup::Lookup(Loop& loop, const std::string& host, Done done)
     : done_(std::make_shared<Done>(std::move(done))) {
   Loop::Asio& home = loop.asio();
-  const std::weak_ptr wanted(done_);
-  const auto answer = [&home, wanted](std::vector<Endpoint> found, std::string error) {
-    asio::post(home.context, [&home, wanted, found = std::move(found), error = std::move(error)] {
-      if (const auto tell = wanted.lock()) home.handle([&] { (*tell)(found, error); });
+  auto& askers = home.askers[host];
+  askers.push_back(done_);
+  if (askers.size() > 1) return;
+
+  const auto answer = [&home, host](std::vector<IpAddress> found, error_code error) {
+    asio::post(home.context, [&home, host, found = std::move(found), error] {
+      const auto waiting = home.askers.extract(host);
+      for (const std::weak_ptr<Done>& asker : waiting.mapped()) {
+        if (const auto tell = asker.lock()) home.handle([&] { (*tell)(found, error.message()); });
+      }
     });
   };
-  if (const auto address = IpAddress::parse(target.host)) {
-    answer({{*address, target.port}}, "");
+  if (const auto address = IpAddress::parse(host)) {
+    answer({*address}, {});
     return;
   }
-
   if (!home.lookups) home.lookups.emplace(kLookupThreads);
-  asio::post(*home.lookups, [pool = home.lookups->get_executor(), target, wanted, answer] {
-    if (wanted.expired()) return;
+  asio::post(*home.lookups, [pool = home.lookups->get_executor(), host, answer] {
     error_code error;
-    std::vector<Endpoint> found;
-    for (const auto& entry : asio::ip::tcp::resolver(pool).resolve(target.host, "", error)) {
-      const asio::ip::address address = entry.endpoint().address();
-      found.push_back({address.is_v4() ? IpAddress::from_bytes(address.to_v4().to_bytes())
-                                       : IpAddress::from_bytes(address.to_v6().to_bytes()),
-                       target.port});
-    }
-    answer(std::move(found), error.message());
+    std::vector<IpAddress> found = resolve(pool, host, error);
+    answer(std::move(found), error);
   });
 }
 

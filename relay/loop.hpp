@@ -74,11 +74,11 @@ class Timer {
   std::shared_ptr<State> state_;
 };
 
-// One look-up of a name, off the loop's thread, so that a slow one delays no other.
+// A look-up off the loop's thread. Those of one name share a query, so a slow name takes only one thread.
 class Lookup {
  public:
-  using Done = std::function<void(std::vector<Endpoint> found, const std::string& error)>;
-  Lookup(Loop& loop, const HostPort& target, Done done);
+  using Done = std::function<void(const std::vector<IpAddress>& found, const std::string& error)>;
+  Lookup(Loop& loop, const std::string& host, Done done);
 
  private:
   std::shared_ptr<Done> done_;

@@ -116,18 +116,17 @@ HostSetup::HostSetup(const config::Network& network, const config::Node& self,
 // neighbour inside a remote subnet to come from the TUN. It does see their ports.
 void HostSetup::exempt_lanes(const config::Network& network, const config::Node& self) {
   const std::vector<Prefix> remote = remote_prefixes(network, self, Family::kIpv4);
-  if (remote.empty()) return;
-  const auto exempt = [&](const std::optional<Endpoint>& to, uint16_t from_port) {
-    routing_.netlink.add_rule(routing_.rules.emplace_back(os::PolicyRule{.priority = kFirstRulePriority,
-                                                                         .arriving_on = "lo",
-                                                                         .tcp_to = to,
-                                                                         .tcp_from_port = from_port,
-                                                                         .skip_to = kLastRule}));
+  const auto exempt = [&](os::PolicyRule rule) {
+    rule.priority = kFirstRulePriority;
+    rule.skip_to = kLastRule;
+    routing_.netlink.add_rule(routing_.rules.emplace_back(rule));
   };
-  if (self.listen) exempt(std::nullopt, self.listen->port);
   for (const config::Node& peer : network.nodes) {
     const auto address = peer.address ? IpAddress::parse(peer.address->host) : std::nullopt;
-    if (address && contains(remote, *address)) exempt(Endpoint{*address, peer.address->port}, 0);
+    if (!address || !contains(remote, *address)) continue;
+    // The check reads ports only if some rule that is not limited to lo asks for them.
+    exempt({.tcp_to = Endpoint{*address, peer.address->port}});
+    if (self.listen) exempt({.arriving_on = "lo", .tcp_from_port = self.listen->port});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
+#include <random>
 #include <system_error>
 
 #include "os/socket.hpp"
@@ -87,7 +88,8 @@ Interceptor::Interceptor(Loop& loop, const config::Network& network, const confi
     : loop_(loop),
       on_packet_(std::move(on_packet)),
       tun_(loop, open_own_tun()),
-      buffer_(tunnel::kMaxFrameBody) {
+      buffer_(tunnel::kMaxFrameBody),
+      clients_(0, tunnel::TupleHash{std::random_device()()}) {
   std::map<Family, ListenerPorts> ports;
   for (const Prefix& own : prefixes_of(self)) {
     if (!ports.contains(own.address.family)) ports[own.address.family] = listen(own.address.family);

@@ -3,7 +3,6 @@
 #include <list>
 #include <unordered_map>
 
-#include "base/hash.hpp"
 #include "relay/edge/host_setup.hpp"
 #include "relay/listener.hpp"
 #include "tunnel/flow/leg.hpp"
@@ -30,7 +29,7 @@ class Interceptor {
   OnPacket on_packet_;
   Watch tun_;
   std::vector<uint8_t> buffer_;
-  std::unordered_map<tunnel::Tuple, ClientLeg*, OwnHash> clients_;
+  std::unordered_map<tunnel::Tuple, ClientLeg*, tunnel::TupleHash> clients_;
   std::list<Listener> listeners_;
   std::vector<os::Fd> plain_listeners_;
   std::optional<HostSetup> setup_;

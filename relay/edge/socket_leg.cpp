@@ -38,6 +38,8 @@ void prepare_leg_socket(const os::Fd& socket) {
   os::set_reset_on_close(socket, true);
   os::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   os::set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kUnsentLimit);
+  // Otherwise the kernel takes an urgent byte out of the stream.
+  os::set_option(socket, SOL_SOCKET, SO_OOBINLINE, 1);
   // Finds an end host that has vanished, after about four minutes.
   os::set_keepalive(socket, 120s, 15s, 8);
 }
@@ -101,10 +103,9 @@ void SocketLeg::watch_for_error() {
     if ((state.revents & POLLERR) != 0) {
       failure_ = Cause::kAborted;
       notify();
-    } else if ((state.revents & POLLHUP) == 0) {
-      char urgent = 0;
-      recv(state.fd, &urgent, 1, MSG_OOB);
-      watch_for_error();
+    } else {
+      // Waiting again would spin until the byte is read.
+      at_urgent_byte_ = (state.revents & POLLHUP) == 0;
     }
   });
 }
@@ -122,6 +123,7 @@ tunnel::Leg::Read SocketLeg::read(std::span<const Space> pieces) {
     note_error(ECONNRESET);
     return {.end = End::kAborted};
   }
+  if (size > 0 && std::exchange(at_urgent_byte_, false)) watch_for_error();
   if (size < into.size) {
     readable_ = false;
     watch_->wait(Watch::kReadable, [this] {
@@ -130,6 +132,18 @@ tunnel::Leg::Read SocketLeg::read(std::span<const Space> pieces) {
     });
   }
   return {.size = static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+// Left alone, the kernel grows the buffer to megabytes, which an upload then runs ahead by. The size only
+// rises, since a window cannot be taken back. Without the privilege to force it, it is left alone.
+void SocketLeg::expect_rate(Rate rate) {
+  if (expected_ && rate <= *expected_ * 1.5) return;
+  expected_ = rate;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(watch_->fd().get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  os::force_receive_buffer(watch_->fd(),
+                           std::clamp(rate * (4 * Duration(info.tcpi_rtt) + 8ms), 128_KiB, 8_MiB));
 }
 
 size_t SocketLeg::write(std::span<const ByteView> pieces) {

@@ -22,6 +22,7 @@ class SocketLeg : public tunnel::Leg {
   std::optional<tunnel::Cause> failure() const override { return failure_; }
   bool readable() const override { return connected_ && (readable_ || failure_); }
   Read read(std::span<const Space> pieces) override;
+  void expect_rate(Rate rate) override;
   size_t write(std::span<const ByteView> pieces) override;
   void finish_writing() override;
   size_t unacknowledged() const override;
@@ -41,10 +42,12 @@ class SocketLeg : public tunnel::Leg {
   Loop& loop_;
   std::optional<Watch> watch_;
   std::optional<tunnel::Cause> failure_;
+  std::optional<Rate> expected_;
   bool connected_ = false;
   bool readable_ = true;
   bool writable_ = true;
   bool cut_short_ = false;
+  bool at_urgent_byte_ = false;
 };
 
 }  // namespace shortpipe::relay

@@ -19,20 +19,12 @@ enum NewerTcpOption { kRtoMaxMs = 44, kRtoMinUs = 45, kDelayedAckMaxUs = 46 };
 
 int as_int(Bytes size) { return static_cast<int>(size.count); }
 
-// Without the privilege this does nothing, and the kernel goes on sizing the buffer.
-void force_receive_buffer(const os::Fd& socket, Bytes size) {
-  // The kernel derives the window's ceiling from the buffer only once, unless it is told again.
-  if (os::set_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, as_int(size))) {
-    os::set_option(socket, IPPROTO_TCP, TCP_WINDOW_CLAMP, as_int(size * 2));
-  }
-}
-
 }  // namespace
 
 void prepare_lane_socket(const os::Fd& socket, bool bypass_tun) {
   if (bypass_tun) os::set_option(socket, SOL_SOCKET, SO_MARK, kLaneMark);
   // The handshake fixes the window scale by the buffer's size at that moment.
-  force_receive_buffer(socket, tunnel::kMostBuffer);
+  os::force_receive_buffer(socket, tunnel::kMostBuffer);
   os::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   os::set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<unsigned>(kStallLimit.count()));
   // An idle bulk lane must keep its place in any NAT on the way.
@@ -42,7 +34,7 @@ void prepare_lane_socket(const os::Fd& socket, bool bypass_tun) {
 }
 
 void settle_lane_socket(const os::Fd& socket) {
-  force_receive_buffer(socket, tunnel::kIdleBuffer);
+  os::force_receive_buffer(socket, tunnel::kLeastBuffer);
   os::set_option(socket, IPPROTO_TCP, kRtoMaxMs, 2000);
   // Just above the 40 ms for which a peer on an older kernel delays its ACKs.
   os::set_option(socket, IPPROTO_TCP, kRtoMinUs, 50'000);
@@ -60,7 +52,7 @@ void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from,
     os::set_option(socket, SOL_SOCKET, SO_MAX_PACING_RATE,
                    to.pacing_limit ? (*to.pacing_limit * 1s).count : UINT64_MAX);
   }
-  if (to.receive_buffer != from.receive_buffer) force_receive_buffer(socket, to.receive_buffer);
+  if (to.receive_buffer != from.receive_buffer) os::force_receive_buffer(socket, to.receive_buffer);
   if (to.unsent_limit != from.unsent_limit)
     os::set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, as_int(to.unsent_limit));
 }

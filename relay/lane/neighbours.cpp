@@ -47,12 +47,14 @@ void Neighbours::accept(os::Fd socket, const Endpoint& remote) {
     const auto found = segments_by_key_.find(key);
     return found != segments_by_key_.end() ? found->second : nullptr;
   };
-  const auto place = accepted_.emplace(accepted_.end());
+  std::list<std::optional<Session>> added(1);
+  const auto place = added.begin();
   place->emplace(shared_, node_, std::move(socket), std::nullopt, segment_of_key,
                  [this, place, remote](const Session::Ending& ending) {
                    accepted_.erase(place);
                    on_ended(ending, to_string(remote));
                  });
+  accepted_.splice(accepted_.end(), added);
 }
 
 void Neighbours::on_ended(const Session::Ending& ending, const std::string& remote) {

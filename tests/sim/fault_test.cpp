@@ -97,6 +97,19 @@ TEST(Faults, ATransitNodeShortOfMemoryShedsDataThatTheEdgeSendsAgain) {
   expect_honest(connection);
 }
 
+TEST(Faults, AFinishedReplyOutlivesItsResetLegAndABrokenLane) {
+  Network network({Link(), Link()});
+  Connection& connection = network.connect(uint64_t{1} << 40, 3'000'000);
+  network.run_until([&] { return connection.server.sent == connection.server.to_send; }, 5s);
+  connection.server.aborts = true;
+  network.run_for(5ms);
+  ASSERT_LT(connection.client.received, connection.server.to_send);
+  network.take_down(1, 500ms);
+  expect_drained(network, 3);
+  EXPECT_TRUE(connection.client.saw_end);
+  expect_honest(connection);
+}
+
 TEST(Faults, ACancelledTransferLeavesTheQueuesAtOnce) {
   Network network({{}, {.rate = 10_mbit}});
   Connection& connection = network.connect(uint64_t{1} << 40, 0);

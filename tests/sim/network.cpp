@@ -107,6 +107,7 @@ class Network::ProgramLeg final : public Leg {
 
   void step() {
     appetite_ = program_.read_rate ? (*program_.read_rate * kStep).count : UINT64_MAX;
+    supply_ = program_.write_size;
     on_ready();
   }
 
@@ -119,12 +120,13 @@ class Network::ProgramLeg final : public Leg {
   bool readable() const override { return true; }
 
   Read read(std::span<const Space> pieces) override {
-    if (program_.aborts) return {.end = End::kAborted};
     if (program_.sent == program_.to_send) return {.end = End::kFinished};
+    if (program_.aborts) return {.end = End::kAborted};
     const uint64_t before = program_.sent;
     for (Space rest : pieces) {
-      while (const size_t size = std::min(
-                 {rest.size(), pattern_at(program_.sent).size(), program_.to_send - program_.sent})) {
+      while (const size_t size = std::min({rest.size(), pattern_at(program_.sent).size(),
+                                           program_.to_send - program_.sent, supply_})) {
+        supply_ -= size;
         std::copy_n(pattern_at(program_.sent).data(), size, rest.data());
         program_.sent += size;
         rest = rest.subspan(size);
@@ -157,6 +159,7 @@ class Network::ProgramLeg final : public Leg {
   Program& program_;
   bool connected_;
   uint64_t appetite_ = 0;
+  uint64_t supply_ = 0;
 };
 
 // Connections are forwards, and their number stands in the source port.

@@ -18,8 +18,9 @@ struct Link {
 // A program at one end of a connection. It sends a known pattern and checks the one that it receives.
 struct Program {
   uint64_t to_send = 0;
-  std::optional<Rate> read_rate;  // unset: as fast as it comes
-  bool aborts = false;            // set it to reset the connection
+  uint64_t write_size = UINT64_MAX;  // at most one write a millisecond, if it is set
+  std::optional<Rate> read_rate;     // unset: as fast as it comes
+  bool aborts = false;               // set it to reset the connection; a stream that has ended stays whole
 
   uint64_t sent = 0;
   uint64_t received = 0;

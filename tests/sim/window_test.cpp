@@ -97,14 +97,27 @@ TEST(Window, SharesABottleneckInTheMiddleEqually) {
   for (const Connection* flow : flows) EXPECT_NEAR(share_of(20_mbit, network, flow->server, 2s), 0.1, 0.015);
 }
 
-TEST(Window, KeepsManyStalledReadersWithinTheBudget) {
-  Network network({Link(), Link()}, 16_MiB);
-  for (int count = 0; count < 100; ++count) network.connect(kEndless, 0).server.read_rate = Rate();
-  network.run_for(10s);
+TEST(Window, ManyStalledReadersLeaveRoomForAFlowAtFullRate) {
+  Network network({Link(), Link()}, 32_MiB);
+  for (int count = 0; count < 100; ++count) {
+    network.connect(kEndless, 0).server.read_rate = Rate();
+    network.run_for(100ms);
+  }
   for (size_t node = 0; node < 3; ++node) EXPECT_LT(network.memory_used(node), (20_MiB).count);
-  const Connection& other = network.connect(1'000'000, 0);
-  network.run_until([&] { return other.over(); }, 10s);
-  EXPECT_TRUE(other.whole());
+  const Connection& other = network.connect(kEndless, 0);
+  network.run_for(2s);
+  EXPECT_GT(share_of(100_mbit, network, other.server, 2s), 0.95);
+}
+
+TEST(Window, CountsWhatTinyWritesCostToHold) {
+  Network network({Link()}, 16_MiB);
+  for (int count = 0; count < 8; ++count) {
+    Connection& trickle = network.connect(kEndless, 0);
+    trickle.client.write_size = 1;
+    trickle.server.read_rate = Rate();
+  }
+  network.run_for(20s);
+  for (size_t node = 0; node < 2; ++node) EXPECT_LT(network.memory_used(node), (4_MiB).count);
 }
 
 }  // namespace

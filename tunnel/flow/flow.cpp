@@ -36,11 +36,11 @@ void Flow::on_answered() {
   if (state_ != State::kOpening) return;
   state_ = State::kOpen;
   ++channel_.context.counters.flows_opened;
-  leg_->admit();
+  if (leg_) leg_->admit();
 }
 
 void Flow::receive(Frame frame) {
-  if (state_ == State::kClosed) return;
+  if (state_ == State::kClosed || (farewell_ && frame.type == FrameType::kData)) return;
   switch (frame.type) {
     case FrameType::kOpen:
       if (state_ == State::kOpen) send_opened();
@@ -82,22 +82,50 @@ void Flow::on_reset(const Frame& frame) {
 }
 
 void Flow::service(bool late) {
+  if (farewell_ && state_ != State::kClosed) return linger();
   if (!leg_) return;
   if (state_ == State::kDialing && leg_->connected()) {
     state_ = State::kOpen;
     ++channel_.context.counters.flows_opened;
     if (!ending_) send_opened();
   }
-  if (leg_->connected()) ending_ ? drain() : relay(late);
-  if (state_ == State::kClosed || (!leg_->failure() && sender_.end() != Leg::End::kAborted)) return;
-  if (!ending_) sender_.reset(*leg_, leg_->failure().value_or(Cause::kAborted));
-  close_with_error();
+  if (leg_->connected()) ending_ ? drain(late) : relay(late);
+  if (leg_ && (leg_->failure() || sender_.end() == Leg::End::kAborted)) on_leg_failed();
+}
+
+bool Flow::wants_late_service() const {
+  // No event tells when a host has acknowledged everything. One that takes its time is left to `review`.
+  const bool flushing = ending_ && channel_.context.now - ending_->taken_at < 1s;
+  return state_ == State::kOpen && !farewell_ && (receiver_.owes_ack() || flushing);
+}
+
+void Flow::on_leg_failed() {
+  const Cause cause = leg_->failure().value_or(Cause::kAborted);
+  if (ending_) return abort(cause);
+  farewell_ = Farewell{sender_.salvage(*leg_), cause};
+  leg_.reset();
+  channel_.queue().cancel(channel_.id, farewell_->size);
+  send_farewell();
+  linger();
+}
+
+void Flow::send_farewell() {
+  channel_.send(FrameType::kReset, farewell_->size,
+                sender_.end() == Leg::End::kFinished ? kFinished : kNoFlags,
+                encode(Reset{farewell_->cause}, channel_.context.memory));
+}
+
+void Flow::linger() {
+  const bool confirmed = sender_.end() == Leg::End::kFinished
+                             ? sender_.done()
+                             : sender_.buffer().acknowledged() >= farewell_->size;
+  confirmed ? close_with_error() : sender_.pump(nullptr);
 }
 
 void Flow::relay(bool late) {
   receiver_.deliver(*leg_);
   if (leg_->failure()) return;
-  sender_.pump(*leg_);
+  sender_.pump(leg_.get());
   if (receiver_.owes_ack() && (late || receiver_.ack_is_urgent())) receiver_.acknowledge();
   if (sender_.done() && receiver_.done()) {
     leg_->close();
@@ -106,20 +134,22 @@ void Flow::relay(bool late) {
   }
 }
 
-void Flow::drain() {
+void Flow::drain(bool late) {
   // A host that is stuck writing would never get round to reading.
   std::array<uint8_t, kMostData> unwanted;
   leg_->read(std::array{Space(unwanted)});
   receiver_.deliver(*leg_);
 
+  if (receiver_.owes_ack() && (late || receiver_.ack_is_urgent())) receiver_.acknowledge();
+
   // A reset throws away what the host has not acknowledged, so it waits for that.
   const uint64_t delivered = receiver_.buffer().delivered();
   const uint64_t unacknowledged = leg_->unacknowledged();
-  if (delivered >= ending_->size && unacknowledged == 0) return close_with_error();
+  if (delivered >= ending_->size && unacknowledged == 0) return abort(Cause::kAborted);
   const Time now = channel_.context.now;
   if (std::exchange(ending_->taken, delivered - unacknowledged) != delivered - unacknowledged)
     ending_->taken_at = now;
-  if (now - ending_->taken_at > ending_->patience) close_with_error();
+  if (now - ending_->taken_at > ending_->patience) abort(Cause::kTimedOut);
 }
 
 bool Flow::review() {
@@ -129,16 +159,17 @@ bool Flow::review() {
     return true;
   }
   const RouteState& route = channel_.path->state();
-  if (ending_ || !route.up || std::exchange(epoch_, route.epoch) == route.epoch) return false;
+  if (!route.up || std::exchange(epoch_, route.epoch) == route.epoch) return ending_.has_value();
   if (state_ == State::kOpening) send_open();
+  if (farewell_) send_farewell();
   if (state_ == State::kOpen) receiver_.acknowledge(kProbe);
-  sender_.resend_all();
+  if (!ending_) sender_.resend_all();
   return true;
 }
 
 std::optional<Cause> Flow::overdue() const {
   const Context& context = channel_.context;
-  const bool connected = leg_ && leg_->connected();
+  const bool connected = farewell_ || (leg_ && leg_->connected());
   if (!connected && context.now - started_ > kOpenTimeout) return Cause::kTimedOut;
   const Path& path = *channel_.path;
   if (!ending_ && !path.state().up && context.now - path.last_up() > context.settings.path_timeout) {

@@ -26,14 +26,14 @@ class Flow {
   void receive(Frame frame);
   // Moves whatever can move. `late` is set on the call that `wants_late_service` asked for.
   void service(bool late);
-  bool wants_late_service() const { return state_ == State::kOpen && (receiver_.owes_ack() || ending_); }
+  bool wants_late_service() const;
   // Enforces the time limits, and repeats everything unconfirmed if the path may have lost frames.
   // Returns whether it needs service.
   bool review();
   void abort(Cause cause);
 
   State state() const { return state_; }
-  bool is_ending() const { return ending_.has_value(); }
+  bool is_ending() const { return ending_ || farewell_; }
   Time started() const { return started_; }
   const Open& request() const { return request_; }
   const Channel& channel() const { return channel_; }
@@ -49,13 +49,22 @@ class Flow {
     Time taken_at;
   };
 
+  // The leg has failed, but the other edge has not yet confirmed the rest of its stream.
+  struct Farewell {
+    uint64_t size = 0;
+    Cause cause{};
+  };
+
   void send_open();
   void send_opened();
   void on_answered();
   std::optional<Cause> overdue() const;
   void on_reset(const Frame& frame);
   void relay(bool late);
-  void drain();
+  void drain(bool late);
+  void on_leg_failed();
+  void send_farewell();
+  void linger();
 
   void close_with_error();
 
@@ -66,6 +75,7 @@ class Flow {
   Sender sender_{channel_};
   Receiver receiver_{channel_};
   std::optional<Ending> ending_;
+  std::optional<Farewell> farewell_;
   Time started_;
   uint64_t epoch_;
 };

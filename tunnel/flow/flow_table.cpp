@@ -4,6 +4,12 @@
 
 namespace shortpipe::tunnel {
 
+// Whether the frame's sender takes the flow for open, and would go on waiting if it heard nothing.
+static bool awaits_answer(const Frame& frame) {
+  return frame.has(kProbe) || frame.type == FrameType::kOpened ||
+         (frame.type == FrameType::kReset && (frame.position > 0 || frame.has(kFinished)));
+}
+
 FlowTable::FlowTable(Context& context, Mesh& mesh, Host& host)
     : context_(context), mesh_(mesh), host_(host) {}
 
@@ -40,8 +46,8 @@ void FlowTable::receive(Frame frame) {
   const bool is_new = known == flows_.end() || known->second.flow.state() == Flow::State::kAwaitingOpen;
   if (frame.type == FrameType::kOpen && is_new) {
     on_open(frame);
-  } else if (is_new && (frame.has(kProbe) || frame.type == FrameType::kOpened)) {
-    // The other edge takes the flow for open, so this one has closed it, or has restarted.
+  } else if (is_new && awaits_answer(frame)) {
+    // This edge has closed the flow, or has restarted.
     forget(id);
     answer_with_reset(frame, Cause::kUnknownFlow);
   } else if (known != flows_.end()) {

@@ -33,6 +33,8 @@ class Leg {
   // False if a read would certainly find nothing.
   virtual bool readable() const = 0;
   virtual Read read(std::span<const Space> pieces) = 0;
+  // About how fast the leg will be read, so that it buffers no more than that needs.
+  virtual void expect_rate(Rate /*rate*/) {}
   virtual size_t write(std::span<const ByteView> pieces) = 0;
   virtual void finish_writing() = 0;
   // Bytes written that the host has not acknowledged.

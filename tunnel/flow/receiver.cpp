@@ -1,5 +1,6 @@
 #include "tunnel/flow/receiver.hpp"
 
+#include "tunnel/flow/window.hpp"
 #include "tunnel/wire/codec.hpp"
 
 namespace shortpipe::tunnel {
@@ -40,10 +41,11 @@ void Receiver::acknowledge(uint8_t flags) {
 }
 
 Bytes Receiver::window() const {
-  const uint64_t affordable = (channel_.context.memory.free() + buffer_.held()) / 3;
-  // A reader that is behind gets no first flight, only what its own pace calls for.
-  return {kFlowReserve +
-          (buffer_.has_next() ? std::min(affordable, 2 * recently_delivered_.value()) : affordable)};
+  const MemoryBudget& memory = channel_.context.memory;
+  // A reader that is behind gets only what its own pace calls for.
+  const uint64_t earned = recently_delivered_.value();
+  const uint64_t wanted = buffer_.has_next() ? 2 * earned : first_grant(memory) + 4 * earned;
+  return {kFlowReserve + std::min(wanted, (memory.free() + buffer_.held()) / 3)};
 }
 
 }  // namespace shortpipe::tunnel

@@ -13,6 +13,7 @@ class SendBuffer {
   uint64_t next() const { return next_; }
   uint64_t end() const { return end_; }
   uint64_t held() const { return end_ - acknowledged_; }
+  uint64_t bookkeeping() const { return chunks_.size() * Slice::kBookkeeping; }
   uint64_t in_flight() const { return next_ - std::min(next_, acknowledged_); }
   bool has_unsent() const { return next_ < end_; }
 

@@ -2,25 +2,23 @@
 
 #include <tuple>
 
-#include "tunnel/wire/codec.hpp"
-
 namespace shortpipe::tunnel {
 
 static uint64_t left_of(uint64_t limit, uint64_t used) { return limit - std::min(limit, used); }
 
-void Sender::pump(Leg& leg) {
+void Sender::pump(Leg* leg) {
   if (end_ != Leg::End::kNotYet && !buffer_.has_unsent()) return;
   const size_t queued = channel_.queue().backlog(channel_.id);
   if (queued > channel_.path->queue_limit() / 2) return;
-  uint64_t budget = std::min(room(), channel_.path->queue_limit() - queued);
+  const uint64_t budget = std::min(room(), channel_.path->queue_limit() - queued);
 
   if (!buffer_.has_unsent()) {
-    // A flow never holds more than is left for all the others.
-    const uint64_t memory = left_of(kFlowReserve + channel_.context.memory.free(), buffer_.held());
-    budget = std::min(budget, memory);
+    // A flow never holds more than the other edge can afford, nor more than is left for the others here.
+    const uint64_t affordable = std::min(granted_, kFlowReserve + channel_.context.memory.free());
+    const uint64_t most = std::min(budget, left_of(affordable, buffer_.held() + buffer_.bookkeeping()));
     // A sliver of a frame is not worth its header; the next acknowledgement makes more room.
-    if (budget < kLeastFullData || !leg.readable()) return;
-    read(leg, budget);
+    if (most < kLeastFullData || !leg->readable()) return;
+    if (read(*leg, most) >= kLeastFullData) leg->expect_rate(channel_.path->state().bottleneck);
   }
   const uint8_t flags = recently_read_.value() <= kLightTraffic ? kLight : kNoFlags;
   const uint64_t start = buffer_.next();
@@ -31,7 +29,7 @@ void Sender::pump(Leg& leg) {
 uint64_t Sender::room() {
   const uint64_t in_flight = buffer_.in_flight();
   return std::min(window_.room(*channel_.path, channel_.context.now, in_flight),
-                  left_of(std::clamp(granted_, kFlowReserve, kMaxWindow), in_flight));
+                  left_of(granted_, in_flight));
 }
 
 size_t Sender::read(Leg& leg, uint64_t most) {
@@ -78,16 +76,12 @@ void Sender::resend_all() {
   if (end_ == Leg::End::kFinished && !fin_acknowledged_) channel_.send(FrameType::kFin, buffer_.end());
 }
 
-void Sender::reset(Leg& leg, Cause cause) {
+uint64_t Sender::salvage(Leg& leg) {
   // Nothing more can arrive on a failed leg, so its receive buffer bounds this.
   while (end_ == Leg::End::kNotYet && read(leg, kMostData) > 0) {
   }
-  const bool finished = end_ == Leg::End::kFinished;
-  const uint64_t size = finished || buffer_.held() <= kMaxLastWords ? buffer_.end() : 0;
-  channel_.queue().cancel(channel_.id, size);
-  while (buffer_.next() < size) send_chunk(0);
-  channel_.send(FrameType::kReset, size, finished ? kFinished : 0,
-                encode(Reset{cause}, channel_.context.memory));
+  if (end_ == Leg::End::kNotYet) end_ = Leg::End::kAborted;
+  return end_ == Leg::End::kFinished || buffer_.held() <= kMaxLastWords ? buffer_.end() : 0;
 }
 
 }  // namespace shortpipe::tunnel

@@ -13,14 +13,15 @@ class Sender {
  public:
   explicit Sender(const Channel& channel) : channel_(channel) {}
 
-  void pump(Leg& leg);
-  void on_grant(Bytes window) { granted_ = window.count; }
+  // The leg may be null once the stream has ended.
+  void pump(Leg* leg);
+  void on_grant(Bytes window) { granted_ = std::clamp(window.count, kFlowReserve, kMaxWindow); }
   void on_ack(uint64_t offset, bool finished);
   void on_lost(uint64_t offset);
   void resend_all();
 
-  // The leg has failed. Sends what it still holds if that is worth delivering, and then the RESET.
-  void reset(Leg& leg, Cause cause);
+  // The leg has failed. Takes what it still holds, and returns how much of the stream is worth delivering.
+  uint64_t salvage(Leg& leg);
 
   Leg::End end() const { return end_; }
   bool done() const { return fin_acknowledged_; }
@@ -35,7 +36,7 @@ class Sender {
   SendBuffer buffer_;
   Window window_;
   FadingSum recently_read_;
-  uint64_t granted_ = kMaxWindow;
+  uint64_t granted_ = kFlowReserve + first_grant(channel_.context.memory);  // a guess, until told
   Leg::End end_ = Leg::End::kNotYet;
   bool fin_acknowledged_ = false;
 };

@@ -1,10 +1,17 @@
 #pragma once
 
+#include "base/slice.hpp"
 #include "tunnel/fading_sum.hpp"
 #include "tunnel/flow/path.hpp"
 #include "tunnel/limits.hpp"
 
 namespace shortpipe::tunnel {
+
+// What a flow may have under way before its reader has shown that it reads. Those that never do keep it,
+// so it comes from one half of the budget only.
+inline uint64_t first_grant(const MemoryBudget& memory) {
+  return (memory.free() - std::min(memory.free(), memory.limit() / 2)) / 32;
+}
 
 // How much of one flow may be unacknowledged: about what was acknowledged within the path's horizon.
 // While bytes come back sooner than that, the window grows. Once they queue for longer, anywhere up to the

@@ -7,14 +7,21 @@ namespace shortpipe::tunnel {
 // Small enough to be fair on a slow link. A flow with larger frames sits out a few turns.
 constexpr int64_t kQuantum = 16 * 1024;
 
+// Short of memory, so many conversations may still queue a little, so that calls and pings get through.
+constexpr size_t kQueuesWhenShort = 256;
+
 void FairQueue::push(Frame frame) {
+  if (frame.type == FrameType::kPacket) {
+    const bool is_short = context_.memory.free() == 0;
+    if (backlog(frame.flow) > (is_short ? kFlowReserve : kMaxPacketBacklog) ||
+        (is_short && queues_.size() > kQueuesWhenShort)) {
+      ++context_.counters.packets_dropped;
+      return;
+    }
+  }
   auto [entry, added] = queues_.try_emplace(frame.flow);
   if (added) entry->second = new_.insert(new_.end(), Queue{.flow = frame.flow, .deficit = kQuantum});
   Queue& queue = *entry->second;
-  if (frame.type == FrameType::kPacket && queue.bytes > kMaxPacketBacklog) {
-    ++context_.counters.packets_dropped;
-    return;
-  }
   queue.bytes += frame.wire_size();
   queue.frames.push_back({std::move(frame), context_.now});
 }
@@ -67,13 +74,17 @@ void FairQueue::cancel(const FlowId& flow, uint64_t offset) {
 }
 
 std::optional<Frame> FairQueue::shed() {
+  if (context_.now < next_search_at_) return std::nullopt;
   Queue* longest = nullptr;
   for (const auto& [flow, queue] : queues_) {
     if (queue->bytes <= (longest != nullptr ? longest->bytes : 2 * kFlowReserve)) continue;
     const Frame& frame = queue->frames.front().frame;
     if (frame.hop > 0 || frame.type == FrameType::kPacket) longest = &*queue;
   }
-  if (longest == nullptr) return std::nullopt;
+  if (longest == nullptr) {
+    next_search_at_ = context_.now + 10ms;
+    return std::nullopt;
+  }
 
   std::optional<Frame> earliest;
   for (const size_t keep = longest->bytes / 2; longest->bytes > keep; longest->frames.pop_back()) {

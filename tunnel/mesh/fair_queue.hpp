@@ -43,6 +43,7 @@ class FairQueue {
   };
 
   Context& context_;
+  Time next_search_at_;  // after `shed` has found nothing
   std::list<Queue> new_;
   std::list<Queue> old_;
   std::unordered_map<FlowId, std::list<Queue>::iterator, OwnHash> queues_;

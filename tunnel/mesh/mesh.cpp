@@ -82,8 +82,12 @@ bool Mesh::learn(Segment& from, const Frame& frame) {
   const auto state = decode<NodeState>(frame.body);
   if (!state) return false;
   if (state->node == router_.self()) {
-    // The word of an earlier process under this name is still going round. Outbid it.
-    if (state->sequence >= announced_.sequence && state->incarnation != announced_.incarnation) {
+    // The word of another process under this name is going round. One that seems newer may be alive, and
+    // should win, or may only have had its clock ahead.
+    const bool may_outbid = state->started <= announced_.started || context_.now >= contest_again_at_;
+    if (may_outbid && state->sequence >= announced_.sequence &&
+        state->incarnation != announced_.incarnation) {
+      contest_again_at_ = context_.now + 1min;
       announced_.sequence = state->sequence;
       announce();
     }
@@ -129,7 +133,8 @@ void Mesh::announce() {
 }
 
 NodeState Mesh::own_state() const {
-  NodeState state{router_.self(), context_.settings.incarnation, announced_.sequence + 1};
+  NodeState state{router_.self(), context_.settings.incarnation, context_.settings.started,
+                  announced_.sequence + 1};
   for (const auto& [id, segment] : segments_) state.segments.push_back(segment.state());
   return state;
 }

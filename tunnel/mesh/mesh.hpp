@@ -43,6 +43,7 @@ class Mesh {
   Topology topology_;
   Router router_;
   NodeState announced_;
+  Time contest_again_at_;
   std::vector<Frame> ready_;
 };
 

@@ -23,6 +23,8 @@ struct Conversation {
 
 class Conversations {
  public:
+  explicit Conversations(uint64_t secret) : recent_(0, TupleHash{secret}), older_(0, TupleHash{secret}) {}
+
   Conversation* find(const Tuple& tuple, Time now) {
     auto found = recent_.find(tuple);
     if (found == recent_.end()) {
@@ -49,11 +51,13 @@ class Conversations {
 
  private:
   void make_room() {
-    if (recent_.size() >= kMaxConversations / 2) older_ = std::exchange(recent_, {});
+    if (recent_.size() < kMaxConversations / 2) return;
+    older_.clear();
+    older_.swap(recent_);
   }
 
-  std::unordered_map<Tuple, Conversation, OwnHash> recent_;
-  std::unordered_map<Tuple, Conversation, OwnHash> older_;
+  std::unordered_map<Tuple, Conversation, TupleHash> recent_;
+  std::unordered_map<Tuple, Conversation, TupleHash> older_;
 };
 
 }  // namespace shortpipe::tunnel

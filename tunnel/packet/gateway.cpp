@@ -50,7 +50,8 @@ void Gateway::start(const IpPacket& packet, NodeId exit) {
     }
     return;
   }
-  const Conversation conversation{.exit = exit, .label = packet.tuple.hash(), .chain = treatment.chain};
+  const Conversation conversation{
+      .exit = exit, .label = packet.tuple.hash(secret_), .chain = treatment.chain};
   carry(packet, conversations_.remember(packet.tuple, conversation, context_.now));
 }
 
@@ -93,8 +94,8 @@ void Gateway::from_chain(const Frame& frame) {
     const Tuple reply = packet->tuple.reversed();
     Conversation* known = conversations_.find(reply, context_.now);
     if (known == nullptr) {
-      known = &conversations_.remember(reply, {.exit = origin, .label = reply.hash(), .is_reply = true},
-                                       context_.now);
+      known = &conversations_.remember(
+          reply, {.exit = origin, .label = reply.hash(secret_), .is_reply = true}, context_.now);
     }
     if (known->is_reply) known->route = frame.route.reversed();
   }

@@ -26,8 +26,9 @@ class Gateway {
   Router& router_;
   FlowTable& flows_;
   Host& host_;
-  Conversations conversations_;
-  Conversations fragmented_;  // by fragment identifier, since only the first fragment has the ports
+  uint64_t secret_ = context_.settings.incarnation;
+  Conversations conversations_{secret_};
+  Conversations fragmented_{secret_};  // by fragment identifier, since only the first fragment has the ports
 };
 
 }  // namespace shortpipe::tunnel

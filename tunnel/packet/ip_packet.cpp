@@ -84,10 +84,10 @@ bool read_headers(ByteView ip, IpPacket& packet) {
 
 }  // namespace
 
-uint64_t Tuple::hash() const {
+uint64_t Tuple::hash(uint64_t secret) const {
   const auto from = std::bit_cast<std::array<uint64_t, 2>>(source.address.octets);
   const auto to = std::bit_cast<std::array<uint64_t, 2>>(destination.address.octets);
-  return hash_of({from[0], from[1], to[0], to[1],
+  return hash_of({secret, from[0], from[1], to[0], to[1],
                   uint64_t{protocol} << 32 | uint64_t{source.port} << 16 | destination.port});
 }
 

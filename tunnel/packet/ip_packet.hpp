@@ -19,8 +19,14 @@ struct Tuple {
   Endpoint destination;
 
   Tuple reversed() const { return {protocol, destination, source}; }
-  uint64_t hash() const;
+  uint64_t hash(uint64_t secret) const;
   auto operator<=>(const Tuple&) const = default;
+};
+
+// End hosts choose their tuples, and must not be able to choose ones that collide.
+struct TupleHash {
+  uint64_t secret = 0;
+  uint64_t operator()(const Tuple& tuple) const { return tuple.hash(secret); }
 };
 
 // The fields of an IP packet that an edge acts on.

@@ -68,7 +68,7 @@ std::vector<uint8_t> make_refusal(const IpPacket& packet, Cause cause) {
   if (packet.quoted || packet.is_later_fragment) return {};
   switch (cause) {
     case Cause::kTimedOut:
-    case Cause::kUnknownFlow:  // the far edge has just restarted, and will take the repeated SYN
+    case Cause::kUnknownFlow:  // the far edge has lost track, and will take the repeated SYN
       return {};
     case Cause::kNetworkUnreachable:
       return unreachable(packet, 0, 0);

@@ -34,7 +34,7 @@ Bytes choose_unsent_limit(const Measurements& measured, unsigned lanes) {
   // Fewer, larger writes save CPU. But what the socket holds cannot be overtaken or cancelled, so it stays
   // small beside what is in flight. Powers of two keep it from changing at every tick.
   const Rate rate = measured.capacity * (1.0 / lanes);
-  const Bytes enough = std::min(rate * 6ms, std::max(rate * (measured.min_rtt / 8), 128_KiB));
+  const Bytes enough = std::min(rate * 6ms, std::max(rate * (measured.min_rtt / 8), 64_KiB));
   return std::clamp(Bytes{std::bit_ceil(enough.count)}, 16_KiB, 2_MiB);
 }
 

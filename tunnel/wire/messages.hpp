@@ -53,10 +53,11 @@ struct SegmentState {
 struct NodeState {
   NodeId node{};
   uint64_t incarnation = 0;
+  uint64_t started = 0;
   uint64_t sequence = 0;  // the higher replaces the lower
   std::vector<SegmentState> segments;
 
-  void fields(auto& io) { io(node, incarnation, sequence, segments); }
+  void fields(auto& io) { io(node, incarnation, started, sequence, segments); }
 };
 
 struct Open {
