@@ -17,8 +17,9 @@ void Nftables::run(const std::string& commands) {
   }
 }
 
-std::string Nftables::ruleset_as_json() {
-  nft_ctx_output_set_flags(context_.get(), NFT_CTX_OUTPUT_JSON);
+std::string Nftables::ruleset() {
+  // Not JSON: libnftables 1.0.6 can abort when it prints a table that has an owner that way.
+  nft_ctx_output_set_flags(context_.get(), NFT_CTX_OUTPUT_STATELESS | NFT_CTX_OUTPUT_TERSE);
   run("list ruleset");
   return nft_ctx_get_output_buffer(context_.get());
 }

@@ -13,7 +13,8 @@ class Nftables {
   Nftables();
 
   void run(const std::string& commands);
-  std::string ruleset_as_json();
+  // As `nft --stateless --terse list ruleset` prints it.
+  std::string ruleset();
 
  private:
   std::unique_ptr<nft_ctx, void (*)(nft_ctx*)> context_;

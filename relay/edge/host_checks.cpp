@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <boost/json/parse.hpp>
-#include <boost/json/value.hpp>
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <map>
+#include <sstream>
 
 #include "os/nftables.hpp"
 #include "relay/edge/marks.hpp"
@@ -14,7 +15,6 @@
 namespace shortpipe::relay {
 namespace {
 
-namespace json = boost::json;
 using Problems = std::vector<std::string>;
 
 bool sysctl_is(const std::filesystem::path& path, int value) {
@@ -37,36 +37,31 @@ void check_forwarding(const config::Node& self, Problems& problems) {
     report("IPv6", "net.ipv6.conf.all.forwarding");
 }
 
-std::string text_at(const json::object& object, const char* key) {
-  const json::value* value = object.if_contains(key);
-  return value != nullptr && value->is_string() ? std::string(value->get_string()) : "";
-}
-
-bool drops_everything(const json::object& rule) {
-  for (const json::value& step : rule.at("expr").as_array()) {
-    const json::object* statement = step.if_object();
-    if (statement == nullptr) return false;
-    if (statement->contains("drop") || statement->contains("reject")) return true;
-    if (!statement->contains("counter") && !statement->contains("log")) return false;
+// The hook of each chain that drops whatever no earlier rule has accepted, by the chain's full name.
+std::map<std::string, std::string> dropping_chains(const std::string& ruleset) {
+  std::map<std::string, std::string> dropping;
+  std::string table;
+  std::string chain;
+  std::string hook;
+  std::istringstream lines(ruleset);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream text(line);
+    std::vector<std::string> words(std::istream_iterator<std::string>(text), {});
+    std::erase(words, "counter");
+    if (words.empty()) continue;
+    if (words[0] == "table" && words.size() > 2) table = words[1] + ' ' + words[2];
+    if (words[0] == "chain" && words.size() > 1) {
+      chain = table + ' ' + words[1];
+      hook.clear();
+    }
+    if (words[0] == "type" && words.size() > 3) hook = words[3];
+    if (words[0] == "drop" || words[0] == "reject" || line.ends_with("policy drop;")) dropping[chain] = hook;
   }
-  return false;
+  return dropping;
 }
 
 void check_firewall(const config::Node& self, Problems& problems) {
-  const json::value ruleset = json::parse(os::Nftables().ruleset_as_json());
-  std::map<std::string, std::string> hooks;  // by the chain's full name
-  std::map<std::string, std::string> dropping;
-  for (const json::value& item : ruleset.at("nftables").as_array()) {
-    const auto& [kind, value] = *item.as_object().begin();
-    if (kind != "chain" && kind != "rule") continue;
-    const json::object& entry = value.as_object();
-    const std::string chain = fmt::format("{} {} {}", text_at(entry, "family"), text_at(entry, "table"),
-                                          text_at(entry, kind == "chain" ? "name" : "chain"));
-    if (kind == "chain") hooks[chain] = text_at(entry, "hook");
-    if (kind == "chain" ? text_at(entry, "policy") == "drop" : drops_everything(entry))
-      dropping[chain] = hooks[chain];
-  }
-  for (const auto& [chain, hook] : dropping) {
+  for (const auto& [chain, hook] : dropping_chains(os::Nftables().ruleset())) {
     if (hook == "forward" && !self.subnets.empty()) {
       problems.push_back(
           fmt::format("the FORWARD chain '{0}' drops by default; unless it already accepts {1}, run: "

@@ -96,6 +96,10 @@ def test_strict_reverse_path_filtering_works_when_a_subnet_covers_the_peer(own_n
     for node in own_net.nodes:
         node.sh("sysctl net.ipv4.conf.all.rp_filter=1")
         own_net.file["nodes"][node.name]["subnets"].append(f"{node.underlay}/32")
+    # As between regions, where a router stands between them, the nodes do not ask for each other by ARP.
+    for node, peer in own_net.nodes, own_net.nodes[::-1]:
+        hardware = peer.sh(f"ip -br link show to-{node.name}").split()[2]
+        node.sh(f"ip neigh replace {peer.underlay} lladdr {hardware} dev to-{peer.name}")
     own_net.start()
     assert_carries(own_net["client"], own_net["server"])
 

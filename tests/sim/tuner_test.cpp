@@ -14,6 +14,7 @@ class TunedPath : public testing::Test {
   Duration rtt = 50ms;
   double loss = 0;
   bool neighbour = false;  // an outside flow keeps the queue full, and takes as much as one lane
+  bool shallow = false;    // there is no queue: what exceeds the rate is lost
   bool busy = true;
   std::optional<Rate> connection_cap;
   Pinned pinned;
@@ -27,7 +28,7 @@ class TunedPath : public testing::Test {
       const Choices before = choices();
       sample = busy ? busy_tick() : Sample{.interval = kStep};
       tuner_->observe(now_ += kStep, sample);
-      if (!busy) tuner_->observe_round_trip(now_, rtt);
+      tuner_->observe_round_trip(now_, busy ? sample.rtt : rtt);
       if (before.congestion.name != choices().congestion.name || before.lanes.count != choices().lanes.count)
         ++changes;
     }
@@ -45,20 +46,24 @@ class TunedPath : public testing::Test {
     const Bytes window = choices().buffer.left_to_kernel ? 3_MiB : choices().buffer.size * 2;
     const Rate by_window = window / (loss > 0 ? 2 * rtt : rtt);
     const Rate by_loss = choices().congestion.name == "bbr"
-                             ? rate * (loss > 0.05 ? 0.4 : 1)
+                             ? rate * (loss > 0.05 ? 0.4 : 3)
                              : Bytes{1448} * (1.22 / std::sqrt(loss + 1e-12)) / rtt;
-    const Rate offered = std::min({by_window, by_loss, connection_cap.value_or(rate)}) * lanes;
+    const Rate by_pacing = choices().pacing_limit.value_or(rate * 3);
+    const Rate offered = std::min({by_window, by_loss, by_pacing, connection_cap.value_or(by_loss)}) * lanes;
     const Rate share = neighbour ? rate * (lanes / (lanes + 1)) : rate;
     const Rate sent = std::min(offered, share);
     const bool full = offered >= share;
-    const auto packets = static_cast<double>((sent * kStep).count) / 1448;
+    const Rate overflow = shallow ? offered + sent * -1 : Rate();
+    const auto packets = static_cast<double>(((sent + overflow) * kStep).count) / 1448;
     // Alone on a full link, BBR queues only while it probes. A neighbour lets the queue drain now and then.
     const bool probing = ++ticks_ % 4 == 0;
-    const double queue = !full ? 0 : neighbour ? (ticks_ % 50 == 0 ? 0 : 0.8) : (probing ? 0.2 : 0);
-    lost_ += packets * (loss + (neighbour && queue > 0 && probing ? 0.002 : 0));
+    const double queue = neighbour ? (ticks_ % 50 == 0 ? 0 : 0.8) : (full && probing && !shallow ? 0.2 : 0);
+    lost_ += static_cast<double>((overflow * kStep).count) / 1448 +
+             packets * (loss + (neighbour && queue > 0 && probing ? 0.002 : 0));
     const double lost = std::floor(lost_);
     lost_ -= lost;
     return {.interval = kStep,
+            .sent = sent * kStep + overflow * kStep,
             .delivered = sent * kStep * (1 - loss),
             .sent_packets = static_cast<uint64_t>(packets),
             .retransmitted_packets = static_cast<uint64_t>(lost),
@@ -104,11 +109,20 @@ TEST_F(TunedPath, LossThatSetsInBringsBbrBack) {
 TEST_F(TunedPath, HeavyLossAddsLanesUntilItPasses) {
   run_for(5s);
   loss = 0.1;
-  EXPECT_GT(run_for(3s), 0.89);
+  EXPECT_GT(run_for(6s), 0.89);
   EXPECT_GT(choices().lanes.count, 1);
   loss = 0;
   run_for(40s);
   EXPECT_EQ(choices().lanes.count, 1);
+}
+
+TEST_F(TunedPath, OverflowOfAShortQueueIsNotTakenForALossyLine) {
+  shallow = true;
+  run_for(50s);
+  EXPECT_GT(run_for(1s), 0.93);
+  EXPECT_LT(measured().loss, 0.05);
+  EXPECT_EQ(choices().lanes.count, 1);
+  EXPECT_LE(changes, 2) << "one trial of a second lane, in case it is a policer";
 }
 
 TEST_F(TunedPath, BuffersFollowTheRateUpAndDown) {

@@ -197,7 +197,15 @@ void Segment::tick(std::vector<Frame>& ready) {
   measure();
   if (!up()) return;
   apply_choices();
-  if (now - pinged_at_ >= kHeartbeatInterval) {
+  if (left_startup_early(tuner_.measured(), tuner_.choices().congestion)) {
+    for (const Slot& slot : slots_) {
+      const LaneCounters& lane = slot.counters;
+      if (lane.unsent > Bytes() && !lane.starting_up && !lane.probing_rtt)
+        slot.lane->restart_congestion_control();
+    }
+  }
+  // A busy segment needs the round trip at every tick, to see its queue.
+  if (tuner_.measured().idle_for < 1s || now - pinged_at_ >= kHeartbeatInterval) {
     pinged_at_ = now;
     push({.type = FrameType::kPing, .position = static_cast<uint64_t>(now.time_since_epoch().count())});
   }

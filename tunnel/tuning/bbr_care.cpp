@@ -4,6 +4,21 @@
 
 namespace shortpipe::tunnel {
 
+static Rate total_for_full_link(const Measurements& measured, unsigned lanes) {
+  // This ends the loss if it was overflow. If it goes on, it is the line's, and the meter now sees that.
+  if (measured.since_overflow < 200ms + 3 * measured.min_rtt) return measured.capacity * 0.98;
+
+  const double for_repairs = 1 / (1 - std::min(measured.line_loss, 0.5));
+  // A queue that outlasts the draining is someone else's, and giving way to it would never end.
+  if (measured.queueing_for > 0s && (measured.starting_up || measured.queueing_for < 1s)) {
+    // The capacity is a peak, so it errs high where ticks are noisy.
+    return std::clamp(measured.sending, measured.capacity * 0.9, measured.capacity) * (0.94 * for_repairs);
+  }
+  if (measured.since_overflow < 1s + 4 * measured.min_rtt) return measured.capacity * (0.98 * for_repairs);
+  // BBR's own gain for probing. Of several lanes, each may also take up what another leaves.
+  return measured.capacity * (1.25 * for_repairs * std::min(lanes, 2U));
+}
+
 bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion) {
   return congestion.name == "bbr" && measured.min_rtt >= kShortRtt;
 }
@@ -13,16 +28,16 @@ bool should_restart(const LaneCounters& lane) {
   return lane.unacknowledged_packets == 0 && lane.unsent == Bytes() && lane.window > 32_KiB;
 }
 
-std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion) {
+bool left_startup_early(const Measurements& measured, const CongestionChoice& congestion) {
+  return keeps_warm(measured, congestion) && !measured.was_full && !measured.starting_up &&
+         measured.saturated_for > 200ms + 2 * measured.min_rtt;
+}
+
+std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion,
+                                        unsigned lanes) {
   if (congestion.name != "bbr") return std::nullopt;
   if (congestion.giving_way) return congestion.giving_way;
-  if (measured.was_full) {
-    // A queue that outlasts the draining is someone else's, and giving way to it would never end.
-    const bool draining = measured.queueing_for > 0s && (measured.starting_up || measured.queueing_for < 1s);
-    // The gain with which BBR probes after start-up still finds a rise in the link's rate.
-    const double gain = draining ? 0.92 : 1.25;
-    return measured.capacity * (gain / (1 - std::min(measured.line_loss, 0.5)));
-  }
+  if (measured.was_full) return total_for_full_link(measured, lanes) * (1.0 / lanes);
   const bool may_restart = keeps_warm(measured, congestion) && measured.busy_for < 300ms;
   return may_restart ? std::optional(measured.capacity * 4 + 100_mbit) : std::nullopt;
 }

@@ -13,9 +13,15 @@ bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion
 // bursts later paces at a tenth of it. Started afresh, it takes its rate from the window, which it keeps.
 bool should_restart(const LaneCounters& lane);
 
-// In start-up, BBR sends at three times the rate that it knows, and a lane that is fed by another segment
-// may never leave start-up. Unchecked, each of its bursts would overflow the link's queue. The limit also
-// drains the queue that BBR keeps when it overrates the link, since the express lane waits in that too.
-std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion);
+// For lanes that are busy. Loss or a time-out can end start-up before the link has shown any limit, and
+// from there BBR gains only a quarter in eight round trips. The same holds when the link's rate has risen.
+bool left_startup_early(const Measurements& measured, const CongestionChoice& congestion);
+
+// For each lane. In start-up, BBR sends at three times the rate that it knows, and a lane that is fed by
+// another segment may never leave start-up. Unchecked, each of its bursts would overflow the link's queue.
+// The limit also drains the queue that BBR keeps when it overrates the link, since the express lane waits in
+// that too.
+std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion,
+                                        unsigned lanes);
 
 }  // namespace shortpipe::tunnel

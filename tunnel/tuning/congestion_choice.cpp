@@ -13,10 +13,11 @@ bool has(const Abilities& abilities, const char* algorithm) {
   return std::ranges::find(abilities.algorithms, algorithm) != abilities.algorithms.end();
 }
 
-// Whether the line's own loss would hold a loss-based sender below the segment's rate (Mathis et al., 1997).
+// Whether the line's own loss would hold a loss-based sender near or below the segment's rate (Mathis et al.,
+// 1997).
 bool line_is_lossy(const Measurements& measured) {
   const double packets_in_flight = static_cast<double>((measured.capacity * measured.min_rtt).count) / 1448;
-  return packets_in_flight * std::sqrt(measured.line_loss) > 1.22;
+  return packets_in_flight * std::sqrt(measured.line_loss) > 1.22 / 2;
 }
 
 bool is_congested(const Measurements& measured) {

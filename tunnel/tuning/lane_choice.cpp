@@ -16,7 +16,8 @@ Duration settling_time(const Measurements& measured) { return 300ms + 10 * measu
 
 // A peer that is short of CPU closes its window too, but then little is in flight, and lanes would not help.
 bool is_window_limited(const Measurements& measured, unsigned lanes) {
-  return measured.buffer_limited_for >= 300ms && measured.capacity * measured.min_rtt > 512_KiB * lanes;
+  return measured.buffer_limited_for >= 300ms + 4 * measured.min_rtt &&
+         measured.capacity * measured.min_rtt > 512_KiB * lanes;
 }
 
 LaneChoice judge_trial(const Measurements& measured, const LaneChoice& trial, Time now) {
@@ -45,14 +46,14 @@ LaneChoice choose_lanes(const Measurements& measured, LaneChoice current, Time n
     return LaneChoice{count, reason, ground, now, measured.sending, current.hold_off};
   };
 
-  if (measured.heavy_line_loss_for > 200ms + 3 * measured.min_rtt && current.count < kLanesForLoss) {
+  if (measured.heavy_line_loss_for > 100ms + measured.min_rtt && current.count < kLanesForLoss) {
     return change(kLanesForLoss, "lanes for heavy loss", Ground::kLoss);
   }
   if (held < settling_time(measured)) return current;
 
   const bool can_double = 2 * current.count <= kMostAutomaticLanes && !pinned.buffer;
   if (can_double && is_window_limited(measured, current.count)) {
-    return change(2 * current.count, "lanes for a window that cannot grow", Ground::kWindow);
+    return change(std::max(2 * current.count, 4U), "lanes for a window that cannot grow", Ground::kWindow);
   }
   // A full link shows a queue at least when BBR probes it. A limit that leaves no trace may be a policer.
   const Duration unexplained = std::min(measured.saturated_for, measured.unqueued_for);

@@ -11,6 +11,13 @@ constexpr Duration kMinRttPeriod = 11s;
 // Less than this in a tick is heartbeats and acknowledgements, whose round trips include delayed ACKs.
 constexpr Bytes kBusyTick = 8_KiB;
 
+constexpr double kPacketSize = 1448;
+
+bool exceeds(const Sample& sample, double loss, double spare_packets) {
+  return static_cast<double>(sample.retransmitted_packets) >=
+         std::floor(loss * static_cast<double>(sample.sent_packets)) + spare_packets;
+}
+
 void approach(Rate& value, Rate target, Duration step, Duration memory) {
   const double weight = 1 - std::exp(-to_seconds(step) / to_seconds(memory));
   value = value * (1 - weight) + target * weight;
@@ -39,8 +46,12 @@ void Meter::observe(Time now, const Sample& sample) {
   extend(m.idle_for, !busy && !sample.backlogged, step);
   extend(m.busy_for, busy, step);
   extend(m.saturated_for, sample.backlogged, step);
-  extend(m.buffer_limited_for, sample.buffer_limited > step / 10, step);
+  // With loss, a window stops the sender only during repairs, which some ticks do not have.
+  extend(unlimited_for_, sample.buffer_limited <= step / 20, step);
+  if (unlimited_for_ == 0s) m.buffer_limited_for += step;
+  if (unlimited_for_ > step + 2 * m.rtt) m.buffer_limited_for = 0s;
   m.since_queue_loss += step;
+  m.since_overflow += step;
 
   if (busy) {
     m.starting_up = sample.starting_up;
@@ -48,6 +59,7 @@ void Meter::observe(Time now, const Sample& sample) {
     m.rtt = (m.rtt + sample.rtt) / 2;
     track_min_rtt(now, sample.rtt);
     observe_queue(sample);
+    observe_loss(sample);
   } else if (m.idle_for > 1s) {
     m.queueing_for = m.unqueued_for = 0s;
   }
@@ -59,13 +71,23 @@ void Meter::observe_capacity(const Sample& sample) {
   const Duration step = sample.interval;
   const Rate rate = sample.delivered / step;
   const bool rising = rate > m.capacity * 1.15;
-  // A pause of BBR's, which the rate recovers from at once, says nothing about the link.
-  if (m.saturated_for > 2 * step && !sample.probing_rtt) approach(m.capacity, rate, step, 2s);
+  // A low rate says nothing about the link if BBR paused, or if the link took all that the pacing limit let
+  // out.
+  const bool link_kept_up = m.queueing_for == 0s && sample.delivered >= sample.sent * (0.96 - m.line_loss);
+  if (m.saturated_for > 2 * step && !sample.probing_rtt && !(sample.paced && link_kept_up)) {
+    approach(m.capacity, rate, step, std::max<Duration>(2s, 20 * m.min_rtt));
+  }
   m.capacity = std::max(m.capacity, rate);
 
-  // Slow start is backlogged too, but its rate keeps rising.
+  // Slow start is backlogged too, and may meet loss, but its rate keeps rising.
   extend(plateau_for_, sample.backlogged && !rising, step);
-  if (m.queueing_for > 0s && rate > m.capacity * 0.5) {
+  const double explicable = 1.5 * m.line_loss + kHeavyLoss;
+  // A tick of few packets says little by itself.
+  const bool excess_loss =
+      sample.sent_packets < 100 ? m.loss > explicable && sample.backlogged : exceeds(sample, explicable, 8);
+  if (excess_loss && !rising && sample.sent > sample.delivered && rate > m.capacity * 0.8)
+    m.since_overflow = 0s;
+  if ((m.queueing_for > 0s && rate > m.capacity * 0.5) || m.since_overflow == 0s) {
     m.was_full = true;
   } else {
     m.was_full = (m.was_full && !rising) || plateau_for_ > 300ms + 8 * m.rtt;
@@ -74,22 +96,42 @@ void Meter::observe_capacity(const Sample& sample) {
 
 void Meter::observe_queue(const Sample& sample) {
   Measurements& m = measured_;
-  const Duration delay = sample.rtt - m.min_rtt;
-  const bool queueing = delay > m.min_rtt / 4 + 1ms;
+  // On a slow link, a few packets in a row already wait for each other.
+  const double packet_time = 8 * kPacketSize / std::max(m.capacity.bits_per_second, 100e3);
+
+  // Many repairs inflate a lane's figure or a heartbeat's, but seldom both at once. A queue does.
+  const Duration rtt = m.loss < 0.01 ? sample.rtt : std::min(sample.rtt, heartbeat_rtt_);
+  const bool queueing = rtt - m.min_rtt > m.min_rtt / 4 + 1ms + scaled(4s, packet_time);
   extend(m.queueing_for, queueing, sample.interval);
-  extend(m.unqueued_for, delay < m.min_rtt / 25 + 500us, sample.interval);
-  // A loss is seen a round trip late, when the queue that caused it may be gone.
-  extend(calm_for_, !queueing, sample.interval);
+  extend(m.unqueued_for, sample.rtt - m.min_rtt < m.min_rtt / 25 + 500us, sample.interval);
+}
+
+// A short queue overflows without a trace in the round trip. So loss is put down to the line only while
+// no more is sent than the link has been seen to deliver, and long enough for earlier losses to be repaired.
+void Meter::observe_loss(const Sample& sample) {
+  Measurements& m = measured_;
+  extend(calm_for_, m.queueing_for == 0s && sample.sent / sample.interval <= m.capacity * 1.02,
+         sample.interval);
   const bool calm = calm_for_ > sample.interval + 2 * m.rtt;
-  if (calm) m.line_loss = line_loss_.add(sample);
-  if (!calm && sample.retransmitted_packets > 0) m.since_queue_loss = 0s;
-  // Repairs after an overflow come in one heap. The line's losses come in every tick.
-  const bool lossy_tick = static_cast<double>(sample.retransmitted_packets) >=
-                          std::floor(kHeavyLoss / 2 * static_cast<double>(sample.sent_packets));
-  extend(m.heavy_line_loss_for, calm && lossy_tick && m.line_loss > kHeavyLoss, sample.interval);
+  if (calm) {
+    m.line_loss = line_loss_.add(sample);
+    extend(m.heavy_line_loss_for, m.line_loss > kHeavyLoss && exceeds(sample, kHeavyLoss / 2, 0),
+           sample.interval);
+  } else if (sample.retransmitted_packets > 0) {
+    m.since_queue_loss = 0s;
+  }
+  m.line_loss = std::min(m.line_loss, m.loss);
+  if (m.line_loss < kHeavyLoss) m.heavy_line_loss_for = 0s;
+}
+
+void Meter::forget_limit() {
+  measured_.was_full = false;
+  measured_.since_overflow = Measurements().since_overflow;
+  plateau_for_ = 0s;
 }
 
 void Meter::observe_round_trip(Time now, Duration rtt) {
+  heartbeat_rtt_ = rtt;
   track_min_rtt(now, rtt);
   // A heartbeat that met a loss is late by a time-out, so one of them may raise the figure only a little.
   Duration& smoothed = measured_.rtt;
@@ -110,7 +152,8 @@ void Meter::track_min_rtt(Time now, Duration rtt) {
 Duration transit_time(const Measurements& measured) {
   // Of the packets in flight, a share `loss` needs another round trip, and the same share of those a third.
   double repairs = 0;
-  double unlucky = static_cast<double>((measured.capacity * measured.rtt).count) / 1448 * measured.loss;
+  double unlucky =
+      static_cast<double>((measured.capacity * measured.rtt).count) / kPacketSize * measured.loss;
   for (; unlucky > 0.02 && repairs < 8; unlucky *= measured.loss) ++repairs;
   // With so many repairs, some end in a time-out.
   const Duration timeout = repairs > 3 ? 200ms : 0ms;

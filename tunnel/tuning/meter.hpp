@@ -31,6 +31,7 @@ struct Measurements {
 
   // Losses while a queue stood come from congestion. Those without one come from the line.
   Duration since_queue_loss = Duration::max() / 2;
+  Duration since_overflow = Duration::max() / 2;  // far more was lost than the line loses
   double line_loss = 0;
   Duration heavy_line_loss_for{};
 };
@@ -40,6 +41,8 @@ class Meter {
  public:
   void observe(Time now, const Sample& sample);
   void observe_round_trip(Time now, Duration rtt);
+  // What bound the lanes so far may not bind more of them.
+  void forget_limit();
   const Measurements& measured() const { return measured_; }
 
  private:
@@ -56,13 +59,16 @@ class Meter {
   void track_min_rtt(Time now, Duration rtt);
   void observe_capacity(const Sample& sample);
   void observe_queue(const Sample& sample);
+  void observe_loss(const Sample& sample);
 
   Measurements measured_;
   LossRatio loss_;
   LossRatio line_loss_;
   std::array<Duration, 2> min_rtts_{Duration::max(), Duration::max()};  // of this period and the last
   Time period_started_;
+  Duration heartbeat_rtt_{};
   Duration calm_for_{};
+  Duration unlimited_for_{};
   Duration plateau_for_{};
 };
 

@@ -4,14 +4,15 @@ namespace shortpipe::tunnel {
 
 void Sample::add(const LaneCounters& before, const LaneCounters& after) {
   // The kernel counts packets in 32 bits, which wrap.
-  const auto packets = [&](uint64_t LaneCounters::* count) -> uint64_t {
-    return static_cast<uint32_t>(after.*count - before.*count);
+  const auto packets = [&](uint64_t LaneCounters::* field) -> uint64_t {
+    return static_cast<uint32_t>(after.*field - before.*field);
   };
   received.count += after.received_bytes - before.received_bytes;
   backlogged = backlogged || after.unsent.count > 0;
-  const uint64_t sent = packets(&LaneCounters::sent_packets);
-  if (sent == 0) return;
-  sent_packets += sent;
+  const uint64_t count = packets(&LaneCounters::sent_packets);
+  if (count == 0) return;
+  sent.count += after.sent_bytes - before.sent_bytes;
+  sent_packets += count;
   retransmitted_packets += packets(&LaneCounters::retransmitted_packets);
   probing_rtt = probing_rtt || before.probing_rtt || after.probing_rtt;
   window = window + after.window;
@@ -19,7 +20,7 @@ void Sample::add(const LaneCounters& before, const LaneCounters& after) {
   // Acknowledged bytes come in bursts as holes are filled. Delivered packets count what lies beyond a hole
   // too.
   const Bytes lane_delivered{packets(&LaneCounters::delivered_packets) *
-                             ((after.sent_bytes - before.sent_bytes) / sent)};
+                             ((after.sent_bytes - before.sent_bytes) / count)};
   delivered = delivered + lane_delivered;
   if (lane_delivered <= busiest_delivered) return;
   busiest_delivered = lane_delivered;

@@ -23,12 +23,14 @@ struct LaneCounters {
 // What a segment's lanes did together during one tick.
 struct Sample {
   Duration interval{};
+  Bytes sent;  // with retransmissions
   Bytes delivered;
   Bytes received;
   uint64_t sent_packets = 0;
   uint64_t retransmitted_packets = 0;
   bool backlogged = false;   // there was more to send than the lanes took
   bool probing_rtt = false;  // any lane was
+  bool paced = false;        // the tuner's own limit held the lanes back
   // These four are of the lane that delivered most. An idle lane's figures are stale.
   Bytes busiest_delivered;
   Duration rtt{};

@@ -1,5 +1,7 @@
 #include "tunnel/tuning/tuner.hpp"
 
+#include <utility>
+
 namespace shortpipe::tunnel {
 
 std::string Choices::reasons() const {
@@ -11,16 +13,21 @@ Tuner::Tuner(const Pinned& pinned, const Abilities& abilities, Time now)
   choose(now);
 }
 
-void Tuner::observe(Time now, const Sample& sample) {
+void Tuner::observe(Time now, Sample sample) {
+  const std::optional<Rate>& limit = choices_.pacing_limit;
+  sample.paced = limit && sample.sent / sample.interval > *limit * (0.8 * choices_.lanes.count);
   meter_.observe(now, sample);
   choose(now);
 }
 
 void Tuner::choose(Time now) {
   choices_.congestion = choose_congestion(measured(), choices_.congestion, now, pinned_, abilities_);
-  choices_.pacing_limit = choose_pacing_limit(measured(), choices_.congestion);
+
   choices_.buffer = choose_buffer(measured(), choices_.buffer.size, pinned_, abilities_);
-  choices_.lanes = choose_lanes(measured(), choices_.lanes, now, pinned_);
+  const LaneChoice before =
+      std::exchange(choices_.lanes, choose_lanes(measured(), choices_.lanes, now, pinned_));
+  if (choices_.lanes.count > before.count) meter_.forget_limit();
+  choices_.pacing_limit = choose_pacing_limit(measured(), choices_.congestion, choices_.lanes.count);
   choices_.unsent_limit = choose_unsent_limit(measured(), choices_.lanes.count);
 }
 

@@ -22,7 +22,7 @@ class Tuner {
  public:
   Tuner(const Pinned& pinned, const Abilities& abilities, Time now);
 
-  void observe(Time now, const Sample& sample);
+  void observe(Time now, Sample sample);
   void observe_round_trip(Time now, Duration rtt) { meter_.observe_round_trip(now, rtt); }
 
   const Measurements& measured() const { return meter_.measured(); }
