@@ -21,8 +21,8 @@ from bench.network import Network
 from bench.systems import PORT, SYSTEMS
 
 FETCH_TIMEOUT = 10  # seconds
-FETCH_BUDGET = 3  # no further fetch starts after this many seconds,
-FETCH_COUNT = 9  # or after this many fetches
+FETCH_BUDGET = 4  # no further fetch starts after this many seconds,
+FETCH_COUNT = 21  # or after this many fetches
 RAMP_TIMEOUT = 10
 
 

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
+#include "os/congestion.hpp"
 #include "os/socket.hpp"
 #include "relay/connector.hpp"
 
@@ -15,8 +16,16 @@ using tunnel::Cause;
 
 // What a slow reader has not taken waits in the relay, where it is counted and holds the sender back.
 constexpr int kUnsentLimit = 256 * 1024;
+constexpr ssize_t kBulkWrite = 16 * 1024;
 
 namespace {
+
+Duration round_trip(const os::Fd& socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return Duration(info.tcpi_rtt);
+}
 
 struct Scattered {
   template <class Piece>
@@ -139,16 +148,18 @@ tunnel::Leg::Read SocketLeg::read(std::span<const Space> pieces) {
 void SocketLeg::expect_rate(Rate rate) {
   if (expected_ && rate <= *expected_ * 1.5) return;
   expected_ = rate;
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  getsockopt(watch_->fd().get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+
   os::force_receive_buffer(watch_->fd(),
-                           std::clamp(rate * (4 * Duration(info.tcpi_rtt) + 8ms), 128_KiB, 8_MiB));
+                           std::clamp(rate * (4 * round_trip(watch_->fd()) + 8ms), 128_KiB, 8_MiB));
 }
 
 size_t SocketLeg::write(std::span<const ByteView> pieces) {
   if (!writable_ || failure_) return 0;
   const Scattered offered(pieces);
+  // On a LAN a loss costs nothing, and a host whose default is BBR would spend a timer on each super-packet.
+  if (offered.size >= kBulkWrite && !std::exchange(wrote_bulk_, true) && round_trip(watch_->fd()) < 2ms) {
+    os::set_congestion_control(watch_->fd().get(), "cubic");
+  }
   const ssize_t size = sendmsg(watch_->fd().get(), &offered.message, MSG_NOSIGNAL);
   if (size < 0 && errno != EAGAIN) {
     note_error(errno);

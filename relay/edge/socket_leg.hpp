@@ -46,6 +46,7 @@ class SocketLeg : public tunnel::Leg {
   bool connected_ = false;
   bool readable_ = true;
   bool writable_ = true;
+  bool wrote_bulk_ = false;
   bool cut_short_ = false;
   bool at_urgent_byte_ = false;
 };

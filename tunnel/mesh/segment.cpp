@@ -59,7 +59,7 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
   Slot& slot = slots_[hello.lane];
   abort(slot, "the peer replaced the lane");
   if (!up()) ++breaks_;
-  slot = {&lane, lane.measure()};
+  slot = {.lane = &lane, .counters = lane.measure(), .restarted_at = context_.now};
   tuner_.observe_round_trip(context_.now, slot.counters.rtt);
   heard_at_ = context_.now;
   if (hello.lane == kFirstBulkLane) warm_up_.start(context_.now, tuner_);
@@ -119,9 +119,14 @@ void Segment::transmit(std::vector<FlowId>& served) {
 void Segment::resume(Slot& slot) {
   const Duration pause = context_.now - std::exchange(slot.used_at, context_.now);
   if (pause > tuner_.measured().min_rtt && keeps_warm(tuner_.measured(), tuner_.choices().congestion) &&
-      should_restart(slot.lane->measure())) {
-    slot.lane->restart_congestion_control();
+      should_restart_idle(slot.lane->measure())) {
+    restart(slot);
   }
+}
+
+void Segment::restart(Slot& slot) const {
+  slot.lane->restart_congestion_control();
+  slot.restarted_at = context_.now;
 }
 
 void Segment::fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served) {
@@ -197,11 +202,9 @@ void Segment::tick(std::vector<Frame>& ready) {
   measure();
   if (!up()) return;
   apply_choices();
-  if (left_startup_early(tuner_.measured(), tuner_.choices().congestion)) {
-    for (const Slot& slot : slots_) {
-      const LaneCounters& lane = slot.counters;
-      if (lane.unsent > Bytes() && !lane.starting_up && !lane.probing_rtt)
-        slot.lane->restart_congestion_control();
+  if (keeps_warm(tuner_.measured(), tuner_.choices().congestion)) {
+    for (Slot& slot : std::span(slots_).subspan(kFirstBulkLane)) {
+      if (should_restart_busy(slot.counters, now - slot.restarted_at, tuner_.measured())) restart(slot);
     }
   }
   // A busy segment needs the round trip at every tick, to see its queue.

@@ -48,11 +48,13 @@ class Segment {
     Lane* lane = nullptr;
     LaneCounters counters;
     Time used_at;
+    Time restarted_at;  // its congestion control
   };
 
   void abort(Slot& slot, const std::string& reason);
   void forget(Slot& slot);
   void resume(Slot& slot);
+  void restart(Slot& slot) const;
   void fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served);
   std::optional<Frame> pop_express();
   void warm_up();

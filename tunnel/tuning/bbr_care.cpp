@@ -23,14 +23,17 @@ bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion
   return congestion.name == "bbr" && measured.min_rtt >= kShortRtt;
 }
 
-bool should_restart(const LaneCounters& lane) {
+bool should_restart_idle(const LaneCounters& lane) {
   // While BBR probes the round trip its window is tiny, and only the running instance knows the real one.
   return lane.unacknowledged_packets == 0 && lane.unsent == Bytes() && lane.window > 32_KiB;
 }
 
-bool left_startup_early(const Measurements& measured, const CongestionChoice& congestion) {
-  return keeps_warm(measured, congestion) && !measured.was_full && !measured.starting_up &&
-         measured.saturated_for > 200ms + 2 * measured.min_rtt;
+bool should_restart_busy(const LaneCounters& lane, Duration age, const Measurements& measured) {
+  if (lane.unacknowledged_packets == 0 || lane.probing_rtt) return false;
+  const bool left_early = !measured.was_full && !lane.starting_up && lane.unsent > Bytes() &&
+                          measured.saturated_for > 200ms + 2 * measured.min_rtt;
+  const bool needless_pause = age > 8s && measured.was_full && lane.rtt < scaled(measured.min_rtt, 1.1);
+  return left_early || needless_pause;
 }
 
 std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion,

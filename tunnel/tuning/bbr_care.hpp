@@ -11,11 +11,14 @@ bool keeps_warm(const Measurements& measured, const CongestionChoice& congestion
 
 // For a lane that is about to send after a pause. BBR takes each short burst's rate for the link's, and a few
 // bursts later paces at a tenth of it. Started afresh, it takes its rate from the window, which it keeps.
-bool should_restart(const LaneCounters& lane);
+bool should_restart_idle(const LaneCounters& lane);
 
-// For lanes that are busy. Loss or a time-out can end start-up before the link has shown any limit, and
-// from there BBR gains only a quarter in eight round trips. The same holds when the link's rate has risen.
-bool left_startup_early(const Measurements& measured, const CongestionChoice& congestion);
+// For a lane that is busy, and whose BBR was started `age` ago. There are two reasons:
+// - Loss can end start-up before the link has shown any limit, and from there BBR gains only a quarter in
+//   eight round trips. The same holds when the link's rate has risen.
+// - After ten seconds BBR all but stops for 200 ms, to see the round trip with no queue. If there is no queue
+//   now, that would show nothing new. If there is one, the pause takes place, as other senders expect.
+bool should_restart_busy(const LaneCounters& lane, Duration age, const Measurements& measured);
 
 // For each lane. In start-up, BBR sends at three times the rate that it knows, and a lane that is fed by
 // another segment may never leave start-up. Unchecked, each of its bursts would overflow the link's queue.
