@@ -6,8 +6,27 @@
 
 namespace shortpipe::cli {
 
+// Adds --socket, and sets `path` to its default.
+void define_socket(Command& command, std::string& path);
+
 // Makes `command` ask the daemon and print the answer, with --json, --watch and --socket.
 void define_query(Command& command, const std::string& request,
                   std::string (*render)(const boost::json::value&));
+
+// Prints an answer, over the last one if that is being watched. Returns whether to ask again.
+bool show(const std::string& text, bool watch, bool as_json);
+
+// Makes a slow request about a node, and returns its result. A result with an `error` is thrown instead,
+// as an InputError if the request was at fault.
+boost::json::value ask_about(const std::string& node, const std::string& request, const std::string& socket,
+                             const std::function<void(const boost::json::value&)>& on_progress = nullptr);
+
+// A field of an answer, for a table. Null gives "-".
+std::string text_at(const boost::json::value& object, const char* key);
+std::string rate_at(const boost::json::value& object, const char* key);
+std::string milliseconds_at(const boost::json::value& object, const char* key);
+std::string percent_at(const boost::json::value& object, const char* key);
+// Null is a buffer that the kernel sizes.
+std::string buffer_at(const boost::json::value& object, const char* key);
 
 }  // namespace shortpipe::cli

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "relay/control/job.hpp"
 #include "relay/listener.hpp"
 
 namespace shortpipe::relay {
@@ -10,25 +11,18 @@ namespace shortpipe::relay {
 class ControlServer {
  public:
   using Answer = std::function<std::string(std::string_view request)>;
+  // Is offered each request first. It returns null for one that `Answer` is to answer at once.
+  using StartJob = std::function<std::unique_ptr<Job>(std::string_view request, Reply& reply)>;
 
-  ControlServer(Loop& loop, std::string path, Answer answer);
+  ControlServer(Loop& loop, std::string path, Answer answer, StartJob start_job = nullptr);
   ~ControlServer();
 
  private:
-  struct Client {
-    Client(Loop& loop, os::Fd socket) : watch(loop, std::move(socket)), deadline(loop) {}
-    Watch watch;
-    Timer deadline;
-    std::string text;  // the request, and then the answer
-    size_t written = 0;
-  };
-  using Place = std::list<Client>::iterator;
-
-  void read(Place client);
-  void write(Place client);
+  class Client;
 
   std::string path_;
   Answer answer_;
+  StartJob start_job_;
   std::list<Client> clients_;
   Listener listener_;
 };

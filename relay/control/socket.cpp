@@ -40,6 +40,27 @@ void make_private_folder(const std::filesystem::path& folder) {
   }
 }
 
+os::Fd send_request(const std::string& path, const std::string& request) {
+  os::Fd socket = unix_socket(0);
+  os::set_option(socket, SOL_SOCKET, SO_RCVTIMEO, timeval{.tv_sec = 10});
+  if (!connect_to(socket, address_of(path)))
+    os::throw_errno("no daemon answers on " + path + " (see --socket)");
+  const std::string line = request + '\n';
+  os::checked(send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL), "ask the daemon");
+  return socket;
+}
+
+bool read_more(const os::Fd& socket, std::string& text) {
+  std::array<char, 65536> buffer{};
+  ssize_t size = 0;
+  // With a time-out set, Ctrl-Z and `fg` interrupt a read.
+  do {
+    size = read(socket.get(), buffer.data(), buffer.size());
+  } while (size < 0 && errno == EINTR);
+  text.append(buffer.data(), static_cast<size_t>(os::checked(size, "read the daemon's answer")));
+  return size > 0;
+}
+
 }  // namespace
 
 std::string default_socket_path() {
@@ -67,19 +88,24 @@ os::Fd listen_for_control(const std::string& path) {
 }
 
 std::string ask_daemon(const std::string& path, const std::string& request) {
-  const os::Fd socket = unix_socket(0);
-  os::set_option(socket, SOL_SOCKET, SO_RCVTIMEO, timeval{.tv_sec = 10});
-  if (!connect_to(socket, address_of(path)))
-    os::throw_errno("no daemon answers on " + path + " (see --socket)");
-  const std::string line = request + '\n';
-  os::checked(send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL), "ask the daemon");
+  const os::Fd socket = send_request(path, request);
   std::string answer;
-  std::array<char, 65536> buffer{};
-  while (const ssize_t size =
-             os::checked(read(socket.get(), buffer.data(), buffer.size()), "read the daemon's answer")) {
-    answer.append(buffer.data(), static_cast<size_t>(size));
+  while (read_more(socket, answer)) {
   }
   return answer;
+}
+
+void follow_daemon(const std::string& path, const std::string& request,
+                   const std::function<void(std::string_view line)>& take) {
+  const os::Fd socket = send_request(path, request);
+  std::string text;
+  while (read_more(socket, text)) {
+    for (size_t end = text.find('\n'); end != std::string::npos; end = text.find('\n')) {
+      take(std::string_view(text).substr(0, end));
+      text.erase(0, end + 1);
+    }
+  }
+  if (!text.empty()) take(text);
 }
 
 }  // namespace shortpipe::relay

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "os/fd.hpp"
 
-// The control socket. A client sends one word and a newline, and reads one JSON document to the end.
+// The control socket. A client sends one line, and reads to the end: one JSON document, or for a slow request
+// one a line, of which the last is the result.
 namespace shortpipe::relay {
 
 // /run/shortpipe/control.sock for root, and a folder of their own for other users.
@@ -14,5 +16,8 @@ std::string default_socket_path();
 os::Fd listen_for_control(const std::string& path);
 
 std::string ask_daemon(const std::string& path, const std::string& request);
+// Hands over each line of a slow answer as it comes.
+void follow_daemon(const std::string& path, const std::string& request,
+                   const std::function<void(std::string_view line)>& take);
 
 }  // namespace shortpipe::relay

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+namespace shortpipe::relay {
+
+// Where a slow answer goes, a line at a time. A client that gets no line for 10 s is dropped.
+class Reply {
+ public:
+  virtual ~Reply() = default;
+  virtual void send(std::string_view line) = 0;
+  // Sends the last line. The job is destroyed soon after, but not within this call.
+  virtual void finish(std::string_view line) = 0;
+};
+
+// The work behind a slow answer. It is destroyed when it has finished, or when its client goes away.
+class Job {
+ public:
+  virtual ~Job() = default;
+};
+
+}  // namespace shortpipe::relay
