@@ -7,63 +7,50 @@
 #include "cli/command.hpp"
 
 namespace shortpipe::cli {
+namespace {
 
-#define COMMAND(name) void define_##name(Command& command);
-#include "commands.inc"
-#undef COMMAND
-
-void Command::describe(const std::string& summary) { app_.description(summary); }
-
-void Command::option(const std::string& name, std::string& value, const std::string& help,
-                     const Traits& traits) {
-  CLI::Option* added = app_.add_option(name, value, help)->required(traits.required);
+void add_parameter(CLI::App& parser, const Command::Parameter& parameter) {
+  const auto& [name, value, help, traits] = parameter;
+  CLI::Option* added = nullptr;
+  if (parameter.is_flag()) {
+    added = parser.add_flag(name, *std::get<bool*>(value), help);
+  } else if (parameter.is_list()) {
+    added = parser.add_option(name, *std::get<std::vector<std::string>*>(value), help);
+  } else {
+    added = parser.add_option(name, *std::get<std::string*>(value), help);
+  }
+  added->required(traits.required);
   if (!traits.environment.empty()) added->envname(traits.environment);
   if (!traits.choices.empty()) added->transform(CLI::IsMember(traits.choices, CLI::ignore_case));
 }
 
-void Command::option(const std::string& name, std::string& value, const std::string& help) {
-  option(name, value, help, {});
-}
-
-void Command::list(const std::string& name, std::vector<std::string>& values, const std::string& help) {
-  app_.add_option(name, values, help);
-}
-
-void Command::flag(const std::string& name, bool& value, const std::string& help) {
-  app_.add_flag(name, value, help);
-}
-
-void Command::action(std::function<int()> run) {
-  app_.callback([&exit_code = exit_code_, run = std::move(run)] { exit_code = run(); });
-}
-
-static int dispatch(int argc, char** argv) {
-  CLI::App app("Fills long, lossy paths by relaying TCP over a chain of short segments.", "shortpipe");
+int dispatch(int argc, char** argv) {
+  CLI::App app(std::string(kProgramSummary) + '.', "shortpipe");
   app.set_version_flag("--version", "shortpipe " SHORTPIPE_VERSION);
   app.require_subcommand(0, 1);
   // A stray argument is repeated in the message, and may be a private key.
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
     return printable(error.what()) + "\nRun with --help for more information.\n";
   });
-  int exit_code = 0;
-#define COMMAND(name)                                            \
-  Command name##_command(*app.add_subcommand(#name), exit_code); \
-  define_##name(name##_command);
-#include "commands.inc"
-#undef COMMAND
+  const std::vector<Command> commands = all_commands();
+  for (const Command& command : commands) {
+    CLI::App& parser = *app.add_subcommand(command.name(), command.summary());
+    for (const Command::Parameter& parameter : command.parameters()) add_parameter(parser, parameter);
+  }
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadInput;
   }
-  if (app.get_subcommands().empty()) {
-    fmt::print(stderr, "{}", app.help());
-    return kExitBadInput;
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name())) return command.run();
   }
-  return exit_code;
+  fmt::print(stderr, "{}", app.help());
+  return kExitBadInput;
 }
 
+}  // namespace
 }  // namespace shortpipe::cli
 
 int main(int argc, char** argv) {
