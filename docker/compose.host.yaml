@@ -1,0 +1,21 @@
+# An edge in the host's own network, so that the host and its LAN reach the other regions.
+# Copy this file to the host as compose.yaml. docs/deploy.md has the steps.
+#
+# Docker cannot set these in the host's network. For a node with `subnets`, run on the host:
+#   sysctl -w net.ipv4.ip_forward=1
+#   iptables -I DOCKER-USER -i shortpipe0 -j ACCEPT
+#   iptables -I DOCKER-USER -o shortpipe0 -j ACCEPT
+services:
+  shortpipe:
+    image: ${SHORTPIPE_IMAGE:-shortpipe}
+    restart: unless-stopped
+    environment:
+      SHORTPIPE_NODE: ${SHORTPIPE_NODE:?give this node's name, for example in a file named .env}
+    # network.yaml and node.key. Root has no capability to read others' files here, so it must own the key.
+    volumes: ["${SHORTPIPE_FOLDER:-/etc/shortpipe}:/etc/shortpipe:ro"]
+    read_only: true
+    security_opt: ["no-new-privileges:true"]
+    cap_drop: [ALL]
+    cap_add: [NET_ADMIN]
+    devices: [/dev/net/tun]
+    network_mode: host
