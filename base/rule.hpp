@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,7 +13,18 @@ namespace shortpipe {
 enum class Mode : uint8_t { kSplit, kTunnel, kReject };
 enum class Opening : uint8_t { kConfirmed, kEarly };
 
-using Chain = std::vector<std::string>;  // node names, from edge to edge
+struct Chain {
+  std::vector<std::string> nodes;          // from edge to edge
+  std::map<size_t, std::string> segments;  // those that are named, by the place of the node before each
+
+  std::string segment_after(size_t node) const { return segments.contains(node) ? segments.at(node) : ""; }
+  Chain reversed() const {
+    Chain back{{nodes.rbegin(), nodes.rend()}};
+    for (const auto& [node, name] : segments) back.segments[nodes.size() - 2 - node] = name;
+    return back;
+  }
+  auto operator<=>(const Chain&) const = default;
+};
 inline constexpr size_t kMaxChainNodes = 32;
 
 struct PortRange {

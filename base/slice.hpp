@@ -16,6 +16,7 @@ class MemoryBudget {
  public:
   explicit MemoryBudget(Bytes limit) : limit_(limit.count) {}
 
+  void set_limit(Bytes limit) { limit_ = limit.count; }
   uint64_t limit() const { return limit_; }
   uint64_t used() const { return used_; }
   uint64_t free() const { return used_ < limit_ ? limit_ - used_ : 0; }

@@ -22,6 +22,8 @@ class Field {
 
   explicit operator bool() const { return value_ != nullptr; }
   bool is_null() const { return value_ != nullptr && value_->kind == Value::Kind::kNull; }
+  bool is_text() const { return value_ != nullptr && value_->kind == Value::Kind::kText; }
+  Field absent() const { return {*errors_, name_, nullptr}; }
   bool says(std::string_view word) const;  // in any letter case, and `no` says `false`
   Place place() const { return value_->place; }
   void refuse(std::string_view why) const;

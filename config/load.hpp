@@ -35,5 +35,7 @@ NodeSetup load_node(const std::string& path, const std::string& node, const std:
 
 // A network file that parses back to the same value.
 std::string to_yaml(const Network& network);
+// Tells versions of a file apart, whatever their comments and layout.
+uint64_t digest_of(const Network& network);
 
 }  // namespace shortpipe::config

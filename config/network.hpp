@@ -14,17 +14,25 @@
 namespace shortpipe::config {
 
 inline constexpr uint16_t kDefaultPort = 7443;
+inline constexpr uint16_t kDefaultHttpPort = 9743;
 inline constexpr unsigned kMaxLanes = 32;
+
+// What becomes of traffic for the other nodes while the daemon is not running.
+enum class WhenDown : uint8_t { kDirect, kBlock };
 
 struct Node {
   std::string name;
   std::vector<PublicKey> public_keys;  // two while rotating; none only in a lab file
   std::optional<HostPort> address;
-  std::optional<Endpoint> listen;  // set whenever `address` is; [::] stands for every address
+  std::optional<Endpoint> listen;  // set whenever it can be dialled; [::] stands for every address
   std::vector<IpAddress> ips;      // at most one of each family
   std::vector<Prefix> subnets;
   bool masquerade = false;
+  bool internet = false;                    // only on a node that has hosts, like the next two
+  std::optional<std::string> internet_via;  // another node, which has `internet`
+  WhenDown when_down = WhenDown::kDirect;
   Bytes memory = 512_MiB;
+  std::optional<Endpoint> http;
 
   bool has_hosts() const { return !ips.empty() || !subnets.empty(); }
   bool operator==(const Node&) const = default;
@@ -51,6 +59,10 @@ struct Segment {
   std::array<Sending, 2> sent_by;  // in the order of `between`, with the segment's own values filled in
   std::optional<unsigned> lanes;   // bulk lanes; unset: auto
   std::optional<LabLink> lab;
+  std::string name;                                     // empty, or unlike any node's or other segment's
+  std::array<std::optional<HostPort>, 2> address;       // in place of that end's own
+  std::array<std::optional<std::string>, 2> interface;  // by which that end sends
+  bool standby = false;
   bool operator==(const Segment&) const = default;
 };
 
@@ -73,6 +85,9 @@ struct Network {
   std::vector<Forward> forwards;
 
   const Node* find_node(std::string_view name) const;  // in any letter case; null if there is none
+  // Ends are numbered in the order of `between`.
+  std::optional<HostPort> address_of(const Segment& segment, size_t end) const;
+  size_t dialler_of(const Segment& segment) const;
   bool operator==(const Network&) const = default;
 };
 

@@ -14,14 +14,14 @@ bool covers(const IpAddress& bound, const IpAddress& other) {
   return bound == other || bound == IpAddress{Family::kIpv6} || (bound == IpAddress{} && other.is_v4());
 }
 
-bool clash(const Endpoint& a, const Endpoint& b) {
-  return a.port == b.port && (covers(a.address, b.address) || covers(b.address, a.address));
-}
-
 void check_listener(const Network& network, const Node& entry, const Endpoint& listen, const Field& field) {
   if (entry.listen && clash(listen, *entry.listen)) {
     field.refuse(fmt::format("{} clashes with {}, where {} listens for other nodes; choose another port",
                              to_string(listen), to_string(*entry.listen), entry.name));
+  }
+  if (entry.http && clash(listen, *entry.http)) {
+    field.refuse(fmt::format("{} clashes with {}, the 'http' of {}; choose another port", to_string(listen),
+                             to_string(*entry.http), entry.name));
   }
   const auto other = std::ranges::find_if(network.forwards, [&](const Forward& forward) {
     return forward.entry == entry.name && clash(listen, forward.listen);
@@ -33,6 +33,10 @@ void check_listener(const Network& network, const Node& entry, const Endpoint& l
 }
 
 }  // namespace
+
+bool clash(const Endpoint& a, const Endpoint& b) {
+  return a.port == b.port && (covers(a.address, b.address) || covers(b.address, a.address));
+}
 
 void Reader::read_forwards(const Field& forwards) {
   for (const Node& node : network_.nodes) mark_island(node.name, facts(node.name).index);
@@ -64,10 +68,10 @@ void Reader::read_forward(const Field& map) {
   if (entry && listen)
     check_listener(network_, network_.nodes[facts(*entry).index], *listen, fields["listen"]);
   if (!entry || !exit) return;
-  if (chain && chain->front() == *exit) std::ranges::reverse(*chain);
+  if (chain && chain->nodes.front() == *exit) chain = chain->reversed();
   if (*entry == *exit) {
     fields["exit"].refuse(fmt::format("{} is also the entry; a forward leads to another node", *exit));
-  } else if (chain && (chain->front() != *entry || chain->back() != *exit)) {
+  } else if (chain && (chain->nodes.front() != *entry || chain->nodes.back() != *exit)) {
     fields["chain"].refuse(fmt::format("must lead from the entry, {}, to the exit, {}", *entry, *exit));
   } else if (segments_known_ && facts(*entry).island != facts(*exit).island) {
     fields["exit"].refuse(fmt::format("no segments lead from {} to {}", *entry, *exit));

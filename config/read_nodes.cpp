@@ -18,6 +18,7 @@ void Reader::read_nodes(const Field& nodes) {
   for (const Field::Entry& entry : entries) read_node(entry);
   // An ip is checked against every subnet, even one further down.
   for (Node& node : network_.nodes) read_ips(nodes.peek(node.name).peek("ip"), node);
+  for (Node& node : network_.nodes) read_edge_settings(nodes.peek(node.name), node);
 }
 
 void Reader::read_node(const Field::Entry& entry) {
@@ -32,7 +33,8 @@ void Reader::read_node(const Field::Entry& entry) {
     return;
   }
   const Fields fields(entry.value, Section::kNode, "node " + node.name,
-                      {"public_key", "address", "listen", "ip", "subnets", "masquerade", "memory"});
+                      {"public_key", "address", "listen", "ip", "subnets", "masquerade", "internet",
+                       "internet_via", "when_down", "memory", "http"});
 
   if (const Field keys = purpose_ == Purpose::kLab ? fields["public_key"] : fields.required("public_key")) {
     facts.key_place = keys.place();
@@ -48,7 +50,37 @@ void Reader::read_node(const Field::Entry& entry) {
   read_subnets(fields["subnets"], node);
   node.masquerade = fields["masquerade"].parse(parse_bool).value_or(node.masquerade);
   node.memory = fields["memory"].parse(within(parse_size, kMinMemory, kMaxMemory)).value_or(node.memory);
+  node.internet = fields["internet"].parse(parse_bool).value_or(node.internet);
+  node.when_down = fields["when_down"].parse(parse_when_down).value_or(node.when_down);
+  read_http(fields["http"], node);
   network_.nodes.push_back(std::move(node));
+}
+
+void Reader::read_http(const Field& http, Node& node) {
+  if (http.says("false")) return;
+  node.http = http.parse([](auto text) { return parse_listen(text, kDefaultHttpPort); });
+  if (node.http && node.listen && clash(*node.http, *node.listen)) {
+    http.refuse(fmt::format("{} clashes with {}, where {} listens for other nodes; choose another port",
+                            to_string(*node.http), to_string(*node.listen), node.name));
+  }
+}
+
+void Reader::read_edge_settings(const Field& map, Node& node) {
+  const Field via = map.peek("internet_via");
+  node.internet_via = read_node_name(via);
+  if (node.internet_via && node.internet) {
+    via.refuse(fmt::format("{} has `internet: true`, so its traffic leaves right there", node.name));
+  } else if (node.internet_via && !network_.nodes[facts(*node.internet_via).index].internet) {
+    via.refuse(fmt::format("{} is not an exit; give it `internet: true`", *node.internet_via));
+  }
+  if (!map.peek("ip").items().empty() || !map.peek("subnets").items().empty()) return;
+  const auto needs_hosts = [&](const char* key, bool set) {
+    if (set)
+      map.peek(key).refuse(fmt::format("needs a TUN device, so give {} an 'ip' or 'subnets'", node.name));
+  };
+  needs_hosts("internet", node.internet);
+  needs_hosts("internet_via", node.internet_via.has_value());
+  needs_hosts("when_down", node.when_down == WhenDown::kBlock);
 }
 
 void Reader::read_public_keys(const Field& keys, Node& node) {

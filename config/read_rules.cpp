@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "config/reader.hpp"
 #include "config/values.hpp"
 
@@ -38,26 +39,50 @@ Match read_match(const Field& map) {
 std::optional<Chain> Reader::read_chain(const Field& list) {
   if (!list) return std::nullopt;
   const std::vector<Field> items = list.items();
-  if (items.size() < 2 || items.size() > kMaxChainNodes) {
+  const auto names_segment = [&](const Field& item) {
+    return item.is_text() && named_segments_.contains(*item.parse(lower_case));
+  };
+  const size_t nodes = items.size() - static_cast<size_t>(std::ranges::count_if(items, names_segment));
+  if (nodes < 2 || nodes > kMaxChainNodes) {
     list.refuse(fmt::format("a chain lists 2 to {} nodes, as [A, B, C]", kMaxChainNodes));
     return std::nullopt;
   }
   Chain chain;
   std::optional<std::string> previous;
+  std::optional<Field> named;
   for (const Field& item : items) {
+    if (names_segment(item)) {
+      if (named || &item == &items.front() || &item == &items.back())
+        item.refuse(fmt::format("{} is a segment; put it between its two nodes", *item.parse(quote)));
+      named = item;
+      continue;
+    }
     const auto node = read_node_name(item);
-    if (node && std::ranges::find(chain, *node) != chain.end()) {
+    if (node && std::ranges::find(chain.nodes, *node) != chain.nodes.end()) {
       item.refuse(fmt::format("the chain passes {} twice", *node));
     } else if (node) {
-      if (previous && segments_known_ && !facts(*node).neighbours.contains(*previous)) {
-        item.refuse(fmt::format("no segment joins {0} and {1}; add `- between: [{0}, {1}]` to 'segments'",
-                                *previous, *node));
-      }
-      chain.push_back(*node);
+      if (previous && segments_known_) check_hop(item, {*previous, *node}, named, chain);
+      chain.nodes.push_back(*node);
     }
     previous = node;
+    named.reset();
   }
-  return chain.size() == items.size() ? std::optional(chain) : std::nullopt;
+  return chain.nodes.size() == nodes ? std::optional(chain) : std::nullopt;
+}
+
+void Reader::check_hop(const Field& item, const Ends& ends, const std::optional<Field>& named, Chain& chain) {
+  const auto& [from, to] = ends;
+  if (named) {
+    const Segment& segment = network_.segments[named_segments_.at(*named->parse(lower_case))];
+    chain.segments[chain.nodes.size() - 1] = segment.name;
+    if (!std::ranges::is_permutation(segment.between, ends)) {
+      named->refuse(fmt::format("{} joins {} and {}, not {} and {}", segment.name, segment.between[0],
+                                segment.between[1], from, to));
+    }
+  } else if (!facts(to).neighbours.contains(from)) {
+    item.refuse(
+        fmt::format("no segment joins {0} and {1}; add `- between: [{0}, {1}]` to 'segments'", from, to));
+  }
 }
 
 void Reader::read_rule(const Field& entry) {

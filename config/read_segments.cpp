@@ -54,9 +54,13 @@ void Reader::read_segment(const Field& entry) {
   Segment segment{.between = ends.value_or(Ends{})};
   const std::string owner = ends ? fmt::format("segment {}-{}", (*ends)[0], (*ends)[1]) : "a segment";
   const Fields fields(entry, Section::kSegment, owner,
-                      {"between", "congestion", "buffer", "lanes", "sent_by", "lab"});
+                      {"between", "name", "address", "interface", "standby", "congestion", "buffer", "lanes",
+                       "sent_by", "lab"});
   fields.required("between");
 
+  read_segment_name(fields, segment);
+  read_uplinks(fields, segment);
+  segment.standby = fields["standby"].parse(parse_bool).value_or(segment.standby);
   read_sending(fields, segment);
   segment.lanes =
       parse_unless_auto(fields["lanes"], [](auto text) { return parse_count(text, 1, kMaxLanes); });
@@ -80,36 +84,79 @@ std::optional<Reader::Ends> Reader::read_between(const Field& between) {
     return std::nullopt;
   }
   facts_to_fill(*a).neighbours.insert(*b);
-  if (!facts_to_fill(*b).neighbours.insert(*a).second) {
-    between.refuse(
-        fmt::format("a second segment between {} and {} is not supported by this release; one "
-                    "segment serves both directions",
-                    *a, *b));
-  } else if (purpose_ != Purpose::kLab && !facts(*a).has_address && !facts(*b).has_address) {
-    between.refuse(fmt::format("neither {} nor {} has an 'address', so neither can dial the other", *a, *b));
-  }
+  facts_to_fill(*b).neighbours.insert(*a);
   return Ends{*a, *b};
 }
 
-// The names in `segment.between` are empty if they were bad.
+// Here and below, the names in `segment.between` are empty if they were bad.
+void Reader::read_segment_name(const Fields& fields, Segment& segment) {
+  const auto& [a, b] = segment.between;
+  const Field name = fields["name"];
+  if (!name && !a.empty() && !unnamed_segments_.insert({std::min(a, b), std::max(a, b)}).second) {
+    fields["between"].refuse(fmt::format(
+        "a second segment between {} and {} needs a 'name'; one segment serves both directions", a, b));
+  }
+  segment.name = name.parse(parse_name).value_or("");
+  if (segment.name.empty()) return;
+  // A chain lists both kinds of name.
+  if (facts_.contains(lower_case(segment.name))) {
+    name.refuse(fmt::format("{} is the name of a node", quote(segment.name)));
+  } else if (!named_segments_.emplace(lower_case(segment.name), network_.segments.size()).second) {
+    name.refuse(fmt::format("another segment is already named {}", quote(segment.name)));
+  }
+}
+
+void Reader::read_uplinks(const Fields& fields, Segment& segment) {
+  const std::array addresses = by_end(fields["address"], "address", segment);
+  const std::array interfaces = by_end(fields["interface"], "interface", segment);
+  const auto& [a, b] = segment.between;
+  if (a.empty()) return;
+  for (const size_t end : {0, 1}) {
+    Node& node = network_.nodes[facts(segment.between[end]).index];
+    const uint16_t port = node.address ? node.address->port : node.listen ? node.listen->port : kDefaultPort;
+    segment.address[end] = addresses[end].parse([&](auto text) { return parse_host_port(text, port); });
+    if (segment.address[end] && !node.listen)
+      node.listen = {IpAddress{Family::kIpv6}, segment.address[end]->port};
+    segment.interface[end] = interfaces[end].parse(parse_interface);
+  }
+  if (purpose_ != Purpose::kLab && !facts(a).has_address && !facts(b).has_address && !addresses[0] &&
+      !addresses[1] && !fields["address"].is_text())
+    fields["between"].refuse(
+        fmt::format("neither {} nor {} has an 'address', so neither can dial the other", a, b));
+}
+
+// The values of a map from the segment's nodes, in the order of `between`.
+std::array<Field, 2> Reader::by_end(const Field& map, std::string_view key, const Segment& segment) {
+  std::array values{map.absent(), map.absent()};
+  if (map.is_text()) {
+    map.refuse(fmt::format("say whose it is, as `{}: {{NODE: ...}}`", key));
+    return values;
+  }
+  for (const auto& [name, place, value] : map.entries()) {
+    const auto node = read_node_name(place);
+    if (!node || segment.between[0].empty()) continue;
+    const size_t end = *node == segment.between[0] ? 0 : 1;
+    if (*node != segment.between[end]) {
+      place.refuse(fmt::format("{} is not an end of this segment; {} takes {} and {}", *node, key,
+                               segment.between[0], segment.between[1]));
+    } else if (std::exchange(values[end], value)) {
+      place.refuse(fmt::format("repeated node {} in {}", quote(name), key));
+    }
+  }
+  return values;
+}
+
 void Reader::read_sending(const Fields& fields, Segment& segment) {
   const bool ends_known = !segment.between[0].empty();
   segment.sent_by.fill(parse_sending(fields));
   std::array<Field, 2> congestion{fields["congestion"], fields["congestion"]};
-  std::array<bool, 2> seen{};
+  const std::array senders = by_end(fields["sent_by"], "sent_by", segment);
 
-  for (const auto& [name, key, value] : fields["sent_by"].entries()) {
-    const Fields own(value, Section::kSentBy, "sent_by " + quote(name), {"congestion", "buffer"});
+  for (const size_t end : {0, 1}) {
+    if (!senders[end]) continue;
+    const Fields own(senders[end], Section::kSentBy, "sent_by " + quote(segment.between[end]),
+                     {"congestion", "buffer"});
     const Sending sending = parse_sending(own);
-    const auto sender = read_node_name(key);
-    if (!sender || !ends_known) continue;
-    const size_t end = *sender == segment.between[0] ? 0 : 1;
-    if (*sender != segment.between[end]) {
-      key.refuse(fmt::format("{} is not an end of this segment; sent_by takes {} and {}", *sender,
-                             segment.between[0], segment.between[1]));
-      continue;
-    }
-    if (std::exchange(seen[end], true)) key.refuse(fmt::format("repeated node {} in sent_by", quote(name)));
     if (own["buffer"]) segment.sent_by[end].buffer = sending.buffer;
     if (own["congestion"]) {
       segment.sent_by[end].congestion = sending.congestion;

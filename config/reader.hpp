@@ -41,6 +41,8 @@ class Reader {
   void read_nodes(const Field& nodes);
   void read_node(const Field::Entry& entry);
   void read_public_keys(const Field& keys, Node& node);
+  void read_http(const Field& http, Node& node);
+  void read_edge_settings(const Field& map, Node& node);
   void read_subnets(const Field& subnets, Node& node);
   void read_ips(const Field& ips, Node& node);
   const std::pair<const Prefix, Claim>* overlapping_subnet(const Prefix& prefix) const;
@@ -48,9 +50,13 @@ class Reader {
   using Ends = std::array<std::string, 2>;
   void read_segment(const Field& entry);
   std::optional<Ends> read_between(const Field& between);
+  void read_segment_name(const Fields& fields, Segment& segment);
+  void read_uplinks(const Fields& fields, Segment& segment);
+  std::array<Field, 2> by_end(const Field& map, std::string_view key, const Segment& segment);
   void read_sending(const Fields& fields, Segment& segment);
 
   std::optional<Chain> read_chain(const Field& list);
+  void check_hop(const Field& item, const Ends& ends, const std::optional<Field>& named, Chain& chain);
   void read_rule(const Field& entry);
 
   void read_forwards(const Field& forwards);
@@ -66,10 +72,15 @@ class Reader {
   std::map<PublicKey, Claim> keys_;
   std::map<Prefix, Claim> subnets_;  // no two overlap
   std::map<IpAddress, Claim> ips_;
-  std::set<std::string> forward_names_;  // in lower case
+  std::map<std::string, size_t> named_segments_;  // in lower case, to their place in Network::segments
+  std::set<Ends> unnamed_segments_;               // each sorted
+  std::set<std::string> forward_names_;           // in lower case
   std::set<Place> unknown_names_;
   bool segments_known_ = true;  // if not, a missing segment may only follow from an earlier error
 };
+
+// Whether two listeners of one host would want the same port.
+bool clash(const Endpoint& a, const Endpoint& b);
 
 // Wraps a parser so that it also refuses values outside a range.
 template <class Quantity>

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/hash.hpp"
 #include "config/load.hpp"
 #include "config/values.hpp"
 
@@ -31,6 +32,15 @@ std::string scalar(const std::vector<Item>& items) {
   return fmt::format("[{}]", fmt::join(texts, ", "));
 }
 
+std::string scalar(const Chain& chain) {
+  std::vector<std::string> names;
+  for (size_t node = 0; node < chain.nodes.size(); ++node) {
+    names.push_back(chain.nodes[node]);
+    if (chain.segments.contains(node)) names.push_back(chain.segments.at(node));
+  }
+  return scalar(names);
+}
+
 // A map on one line, without the keys that are unset or empty.
 class Map {
  public:
@@ -50,6 +60,9 @@ class Map {
   Map& add(std::string_view key, const std::vector<Typed>& values) {
     return values.empty() ? *this : raw(key, scalar(values));
   }
+  Map& add(std::string_view key, const Map& inner) {
+    return inner.entries_.empty() ? *this : raw(key, inner.text());
+  }
   std::string text() const { return fmt::format("{{{}}}", fmt::join(entries_, ", ")); }
 
  private:
@@ -60,13 +73,20 @@ std::string line_of(const Node& node) {
   Map map;
   map.add("public_key", node.public_keys).add("address", node.address).add("listen", node.listen);
   map.add("ip", node.ips).add("subnets", node.subnets).add("memory", node.memory);
+  map.add("internet_via", node.internet_via).add("http", node.http);
   if (node.masquerade) map.raw("masquerade", "true");
+  if (node.internet) map.raw("internet", "true");
+  if (node.when_down == WhenDown::kBlock) map.raw("when_down", "block");
   return fmt::format("{}: {}", scalar(node.name), map.text());
 }
 
 std::string line_of(const Segment& segment) {
   Map senders;
+  Map addresses;
+  Map interfaces;
   for (const size_t end : {0, 1}) {
+    addresses.add(scalar(segment.between[end]), segment.address[end]);
+    interfaces.add(scalar(segment.between[end]), segment.interface[end]);
     const auto& [congestion, buffer] = segment.sent_by[end];
     if (congestion || buffer) {
       senders.raw(scalar(segment.between[end]),
@@ -74,8 +94,10 @@ std::string line_of(const Segment& segment) {
     }
   }
   Map map;
-  map.add("between", Chain{segment.between[0], segment.between[1]}).add("lanes", segment.lanes);
-  map.raw("sent_by", senders.text());
+  map.add("between", Chain{{segment.between[0], segment.between[1]}}).add("lanes", segment.lanes);
+  map.add("sent_by", senders).add("address", addresses).add("interface", interfaces);
+  if (!segment.name.empty()) map.add("name", segment.name);
+  if (segment.standby) map.raw("standby", "true");
   if (const auto& lab = segment.lab) {
     Map link;
     link.add("rate", lab->rate).add("rtt", lab->rtt).raw("loss", fmt::format("{:.12g}%", lab->loss * 100));
@@ -119,6 +141,13 @@ std::string to_yaml(const Network& network) {
   return "version: 1\n" + section("nodes", network.nodes) + section("segments", network.segments) +
          section("chains", network.chains) + section("rules", network.rules) +
          section("forwards", network.forwards);
+}
+
+// Settings at their defaults are left out, so a release that adds one still gives the same digest.
+uint64_t digest_of(const Network& network) {
+  uint64_t digest = 0;
+  for (const char byte : to_yaml(network)) digest = hash_of({digest, static_cast<uint8_t>(byte)});
+  return digest;
 }
 
 }  // namespace shortpipe::config

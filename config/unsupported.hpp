@@ -17,14 +17,6 @@ struct Unsupported {
 
 inline constexpr Unsupported kUnsupported[] = {
     {Section::kFile, "classes"},
-    {Section::kNode, "internet", "false"},
-    {Section::kNode, "internet_via"},
-    {Section::kNode, "when_down", "direct"},
-    {Section::kNode, "http", "off"},
-    {Section::kSegment, "name"},
-    {Section::kSegment, "address"},
-    {Section::kSegment, "interface"},
-    {Section::kSegment, "standby", "false"},
     {Section::kSegment, "transport", "tcp"},
     {Section::kSegment, "rate"},
     {Section::kSegment, "fec", "off"},

@@ -145,6 +145,16 @@ Opening parse_opening(std::string_view text) {
   return static_cast<Opening>(parse_choice(text, kOpeningNames));
 }
 
+WhenDown parse_when_down(std::string_view text) {
+  return static_cast<WhenDown>(parse_choice(text, kWhenDownNames));
+}
+
+std::string parse_interface(std::string_view text) {
+  constexpr size_t kLongest = 15;
+  if (!is_word(text, kLongest)) refuse(text, "is not the name of a network interface, such as eth1");
+  return std::string(text);
+}
+
 PortRange parse_port_range(std::string_view text) {
   const size_t dash = text.find('-', 1);
   const uint16_t first = parse_port(text.substr(0, dash));

@@ -5,14 +5,14 @@
 #include <string_view>
 #include <vector>
 
-#include "base/address.hpp"
-#include "base/rule.hpp"
+#include "config/network.hpp"
 
 // The network file's single values. Each parser throws an InputError that says what to write instead.
 namespace shortpipe::config {
 
 inline constexpr std::string_view kModeNames[] = {"split", "tunnel", "reject"};  // in the order of Mode
 inline constexpr std::string_view kOpeningNames[] = {"confirmed", "early"};      // and of Opening
+inline constexpr std::string_view kWhenDownNames[] = {"direct", "block"};        // and of WhenDown
 
 std::string parse_name(std::string_view text);
 std::optional<bool> as_bool(std::string_view text);
@@ -21,6 +21,8 @@ unsigned parse_count(std::string_view text, unsigned least, unsigned most);
 std::string parse_algorithm(std::string_view text);
 Mode parse_mode(std::string_view text);
 Opening parse_opening(std::string_view text);
+WhenDown parse_when_down(std::string_view text);
+std::string parse_interface(std::string_view text);
 
 PortRange parse_port_range(std::string_view text);
 std::vector<uint8_t> parse_protocol(std::string_view text);  // "icmp" stands for two numbers

@@ -1,4 +1,5 @@
-# Every key of the network file. A value marked "default" is what you get without its line.
+# Every key of the network file. All of them reload, but for a node's own `listen` and `http`.
+# A value marked "default" is what you get without its line.
 # docs/network-file.md has the details. The private halves of these keys were not kept:
 # make your own with `shortpipe init` or `shortpipe keygen`.
 version: 1                            # default
@@ -16,7 +17,10 @@ nodes:
     ip: [10.253.83.1, "fd53::1"]      # its own address in the network; one of each family at most
     subnets: [10.1.0.0/24, "fd00:1::/64"]   # the hosts behind it
     masquerade: false                 # default; true: traffic leaving here takes this host's address
+    internet: true                    # true: other nodes' Internet traffic may leave here
+    when_down: direct                 # default; block: with the daemon dead, drop the other nodes' traffic
     memory: 512MiB                    # default; for queued and unacknowledged data
+    http: 127.0.0.1:9743              # metrics, health and the dashboard; default: off
   virginia:                           # no ip or subnets: it only relays, and needs no privilege
     public_key: shortpipe-public-3+dPSrMj0HIvNgHMHxYoXHfaY7Pzk0aHcGaS9JxIShE=
     address: iad.example.net
@@ -24,6 +28,7 @@ nodes:
     public_key: shortpipe-public-Co4s+zcu/Q++1OQ6fKObcRk+IBG6kgenvS8r8VgInG4=
     ip: 10.253.83.3
     subnets: 10.3.0.0/24              # one value can stand for a list
+    internet_via: frankfurt           # where its Internet traffic leaves; without it, as the host routes
 
 segments:
   - between: [frankfurt, virginia]    # required
@@ -42,9 +47,15 @@ segments:
       loss: 0.5%                      # in each direction; without it, none
       queue: 20ms                     # without it, one rtt
       burst: 4                        # mean packets lost in a row; without it, losses are independent
+  - between: [virginia, tokyo]
+    name: mobile                      # needed for a second segment between the same nodes
+    address: {virginia: iad-b.example.net}   # dial this instead of the node's own
+    interface: {tokyo: wwan0}         # leave by this uplink
+    standby: true                     # true: used only when there is no other path
 
 chains:                               # preferred paths, in order, used both ways
   - [frankfurt, virginia, tokyo]
+  - [frankfurt, virginia, mobile, tokyo]     # a segment may be named between its two nodes
 
 rules:                                # each setting comes from the first matching rule that has it
   - match:                            # all must fit; each takes one value or a list

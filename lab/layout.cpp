@@ -47,9 +47,9 @@ Layout::Layout(const config::Network& file, const std::string& from, const std::
   }
   // The daemons must take the same path as direct traffic, even where another is as short.
   Chain chain;
-  for (const size_t node : path_) chain.push_back(name(node));
+  for (const size_t node : path_) chain.nodes.push_back(name(node));
   const auto is_path = [&](const Chain& other) {
-    return other == chain || std::equal(other.rbegin(), other.rend(), chain.begin(), chain.end());
+    return other.nodes == chain.nodes || other.reversed().nodes == chain.nodes;
   };
   if (std::ranges::none_of(network_.chains, is_path)) network_.chains.push_back(chain);
 }
@@ -125,7 +125,7 @@ std::vector<size_t> Layout::choose_path(const std::string& from, const std::stri
 
   for (const Chain& chain : network_.chains) {
     std::vector<size_t> path;
-    for (const std::string& node : chain) path.push_back(index_of(node));
+    for (const std::string& node : chain.nodes) path.push_back(index_of(node));
     for (int way = 0; way < 2; ++way, std::ranges::reverse(path)) {
       if (first.value_or(path.front()) == path.front() && last.value_or(path.back()) == path.back())
         return path;

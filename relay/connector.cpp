@@ -14,8 +14,7 @@ Connector::Connector(Loop& loop, const HostPort& target, Duration patience, Prep
       timeout_(loop),
       lookup_(loop, target.host,
               [this, port = target.port](const std::vector<IpAddress>& found, const std::string& error) {
-                for (auto address = found.rbegin(); address != found.rend(); ++address)
-                  untried_.push_back({*address, port});
+                for (const IpAddress& address : found) untried_.insert(untried_.begin(), {address, port});
                 try_next(EHOSTUNREACH, error);
               }) {}
 
@@ -26,8 +25,7 @@ void Connector::try_next(int error, std::string why) {
     const Endpoint remote = untried_.back();
     untried_.pop_back();
     os::Fd socket = os::tcp_socket(remote.address.family);
-    if (socket) prepare_(socket);
-    if (socket && os::start_connecting(socket, remote)) {
+    if (socket && prepare_(socket) && os::start_connecting(socket, remote)) {
       attempt_.emplace(loop_, std::move(socket)).wait(Watch::kWritable, [this] { on_answer(); });
       timeout_.start(patience_, [this] { try_next(ETIMEDOUT, "no answer"); });
       return;

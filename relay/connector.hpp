@@ -14,7 +14,7 @@ class Connector {
     int error = 0;  // with a socket: how it failed just after it connected
     std::string why;
   };
-  using Prepare = std::function<void(const os::Fd&)>;
+  using Prepare = std::function<bool(const os::Fd&)>;  // false, with errno set, gives up that address
   using Done = std::function<void(Result)>;
 
   // Each address gets `patience`. `done` may destroy the connector.

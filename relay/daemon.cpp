@@ -4,43 +4,20 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <random>
 
 #include "os/congestion.hpp"
-#include "os/socket.hpp"
 #include "relay/control/reports.hpp"
 #include "relay/control/server.hpp"
+#include "relay/departure.hpp"
 #include "relay/edge/edge.hpp"
+#include "relay/file_watch.hpp"
 #include "relay/lane/neighbours.hpp"
 #include "relay/log.hpp"
+#include "relay/settings.hpp"
+#include "relay/signals.hpp"
 
 namespace shortpipe::relay {
 namespace {
-
-// For the resets to leave, so that the other edges do not wait for flows that cannot come back.
-constexpr Duration kFarewellTime = 250ms;
-
-tunnel::Settings settings_for(const config::NodeSetup& setup, const DaemonOptions& options) {
-  std::random_device entropy;
-  const auto since_1970 =
-      std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
-  tunnel::Settings settings{
-      .self = setup.name,
-      .incarnation = std::uniform_int_distribution<uint64_t>(1)(entropy),
-      .started = static_cast<uint64_t>(since_1970.count()),
-      .chains = setup.network.chains,
-      .rules = setup.network.rules,
-      .abilities = {os::usable_congestion_controls(), os::can_force_buffers(), os::unforced_buffer_limit()},
-      .memory = setup.self().memory,
-      .path_timeout = options.path_timeout};
-  for (const config::Node& node : setup.network.nodes)
-    settings.nodes.push_back({node.name, prefixes_of(node)});
-  for (const config::Segment& segment : setup.network.segments) {
-    const config::Sending& own = segment.sent_by[segment.between[0] == setup.name ? 0 : 1];
-    settings.segments.push_back({segment.between, {own.congestion, own.buffer, segment.lanes}});
-  }
-  return settings;
-}
 
 void prepare_process() {
   std::signal(SIGPIPE, SIG_IGN);
@@ -54,35 +31,66 @@ void prepare_process() {
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
 }
 
+// Owns a node's parts, and joins them.
+class Daemon {
+ public:
+  explicit Daemon(const DaemonOptions& options) : options_(options) {
+    edge_.start(node_);
+    if (options.watch) watch_.emplace(loop_, files_, first_stamp_, [this] { reload(); });
+  }
+
+  void run() {
+    log::info("{} is running", setup_.name);
+    loop_.run({[this](Time now) { node_.set_time(now); }, [this] { return after_turn(); }});
+  }
+
+ private:
+  config::NodeSetup load() const {
+    return config::load_node(options_.file, options_.node, options_.key_file, os::usable_congestion_controls);
+  }
+
+  Time after_turn() {
+    if (departure_ && departure_->advance()) loop_.stop();
+    node_.advance();
+    neighbours_.maintain();
+    return node_.deadline();
+  }
+
+  std::string answer(std::string_view request) {
+    if (request == "status") return report_status(node_, neighbours_, node_.context().now - started_);
+    if (request == "flows") return report_flows(node_);
+    return R"({"error":"this daemon does not know that request"})";
+  }
+
+  void reload() {}
+
+  void stop() {
+    if (departure_) return departure_->hurry();
+    log::info("{} is stopping", setup_.name);
+    departure_.emplace(node_, options_.drain_timeout);
+  }
+
+  const DaemonOptions& options_;
+  const Time started_ = clock_now();
+  Loop loop_;
+  Signals signals_{loop_, [this] { stop(); }, [this] { reload(); }};
+  const std::vector<std::string> files_{options_.file, options_.key_file};
+  const FileWatch::Stamp first_stamp_ = FileWatch::stamp_of(files_);
+  config::NodeSetup setup_ = load();
+  Edge edge_{loop_, setup_};
+  tunnel::Node node_{settings_for(setup_, settings_of_process(options_.path_timeout)), edge_, started_};
+  Neighbours neighbours_{loop_, node_, setup_};
+  ControlServer control_{loop_, options_.control_socket,
+                         [this](std::string_view request) { return answer(request); }};
+  std::optional<FileWatch> watch_;
+  std::optional<Departure> departure_;
+};
+
 }  // namespace
 
-void run_daemon(const config::NodeSetup& setup, const DaemonOptions& options) {
+void run_daemon(const DaemonOptions& options) {
   prepare_process();
-  const Time started = clock_now();
-  Loop loop;
-  Edge edge(loop, setup);
-  tunnel::Node node(settings_for(setup, options), edge, started);
-  Neighbours neighbours(loop, node, setup);
-  const ControlServer control(loop, options.control_socket, [&](std::string_view request) -> std::string {
-    if (request == "status") return report_status(node, neighbours, node.context().now - started);
-    if (request == "flows") return report_flows(node);
-    return R"({"error":"this daemon does not know that request"})";
-  });
-  edge.start(node);
-
-  log::info("{} is running", setup.name);
-  Timer farewell(loop);
-  const auto after_turn = [&] {
-    node.advance();
-    neighbours.maintain();
-    return node.deadline();
-  };
-  const auto stop = [&] {
-    log::info("{} is stopping", setup.name);
-    farewell.start(node.flows().size() > 0 ? kFarewellTime : 0s, [&] { loop.stop(); });
-    node.flows().abort_all();
-  };
-  loop.run({[&](Time now) { node.set_time(now); }, after_turn, stop});
+  Daemon(options).run();
 }
 
 }  // namespace shortpipe::relay

@@ -2,16 +2,21 @@
 
 #include <string>
 
-#include "config/load.hpp"
+#include "base/units.hpp"
 
 namespace shortpipe::relay {
 
 struct DaemonOptions {
+  std::string file;
+  std::string node;
+  std::string key_file;
   std::string control_socket;
+  bool watch = false;
   Duration path_timeout{};
+  Duration drain_timeout{};
 };
 
-// Runs one node until SIGTERM or SIGINT, and leaves the host as it found it.
-void run_daemon(const config::NodeSetup& setup, const DaemonOptions& options);
+// Runs one node until SIGTERM or SIGINT. Throws InputError if its files are bad.
+void run_daemon(const DaemonOptions& options);
 
 }  // namespace shortpipe::relay

@@ -1,23 +1,10 @@
 #pragma once
 
 #include "base/slice.hpp"
+#include "tunnel/counters.hpp"
 #include "tunnel/settings.hpp"
 
 namespace shortpipe::tunnel {
-
-struct Counters {
-  uint64_t lanes_broken = 0;
-  uint64_t flows_opened = 0;
-  uint64_t flows_reset = 0;
-  uint64_t flows_refused = 0;
-  uint64_t packets_sent = 0;
-  uint64_t packets_received = 0;
-  uint64_t packets_dropped = 0;
-  uint64_t packets_rejected = 0;
-  uint64_t spoofed = 0;
-  uint64_t resent_bytes = 0;
-  uint64_t shed_bytes = 0;
-};
 
 // What all the parts of one node share.
 struct Context {
@@ -25,6 +12,8 @@ struct Context {
   Time now;
   MemoryBudget memory{settings.memory};
   Counters counters;
+  bool leaving = false;  // it is about to stop, and takes no new flows
+  uint32_t breaks = 0;   // of all segments, so that one that is removed and added never repeats a count
 };
 
 }  // namespace shortpipe::tunnel

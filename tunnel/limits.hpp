@@ -19,6 +19,8 @@ inline constexpr size_t kMaxNodes = 4096;
 
 // Flows that end at one edge. Each costs a descriptor.
 inline constexpr size_t kMaxFlows = 250'000;
+// Connections to servers that one other edge may have under way, so that dead servers use up no more.
+inline constexpr size_t kMaxPendingDials = 8192;
 // Flows whose DATA overtook their OPEN. They wait for about one loss recovery.
 inline constexpr size_t kMaxFlowsAwaitingOpen = 4096;
 // What a flow may always have under way, however full the memory, so that it never deadlocks.
@@ -36,10 +38,6 @@ inline constexpr size_t kMaxConversations = 256 * 1024;
 
 // Segments are measured and tuned this often.
 inline constexpr Duration kTick = 100ms;
-inline constexpr Duration kHeartbeatInterval = 250ms;
-// A segment that is silent for this long plus several round trips is down. It spans four TCP time-outs in a
-// row.
-inline constexpr Duration kSilenceLimit = 4s;
 // Few acknowledgements spare every node on the chain a wake-up each.
 inline constexpr Duration kAckDelay = 20ms;
 // A client that still wants the connection repeats its SYN, which starts a new attempt.

@@ -4,13 +4,21 @@ namespace shortpipe::tunnel {
 
 Node::Node(Settings settings, Host& host, Time now)
     : context_{std::move(settings), now},
+      addresses_(context_.settings),
       mesh_(context_),
-      flows_(context_, mesh_, host),
-      gateway_(context_, mesh_, flows_, host),
+      flows_(context_, addresses_, mesh_, host),
+      gateway_(context_, addresses_, mesh_, flows_, host),
       next_tick_(now + kTick) {}
 
+void Node::reconfigure(Settings settings, Directory directory) {
+  context_.settings = std::move(settings);
+  context_.memory.set_limit(context_.settings.memory);
+  addresses_ = AddressPlan(context_.settings);
+  mesh_.reconfigure(std::move(directory));
+}
+
 bool Node::receive(Segment& from, Frame frame) {
-  const bool known = frame.type >= FrameType::kOpen && frame.type <= FrameType::kPacket;
+  const bool known = frame.type >= FrameType::kOpen && frame.type <= FrameType::kMove;
   if (frame.hop + 1U == frame.route.size() && !known) return frame.has(kOptional);
   const bool valid = mesh_.receive(from, std::move(frame), arrived_);
   take_arrivals();

@@ -10,6 +10,9 @@ class Node {
  public:
   Node(Settings settings, Host& host, Time now);
 
+  // Takes on new settings, of the same process. The directory is theirs: making it is all that can fail.
+  void reconfigure(Settings settings, Directory directory);
+
   void set_time(Time now) { context_.now = now; }
   // False if the frame breaks the protocol; the caller then closes the lane.
   bool receive(Segment& from, Frame frame);
@@ -25,6 +28,7 @@ class Node {
   void take_arrivals();
 
   Context context_;
+  AddressPlan addresses_;
   Mesh mesh_;
   FlowTable flows_;
   Gateway gateway_;

@@ -29,15 +29,20 @@ struct Settings {
   struct Node {
     std::string name;
     std::vector<Prefix> prefixes;  // its own addresses and its subnets; none overlap
+    bool internet = false;
+    std::optional<std::string> internet_via;
   };
   struct Segment {
     std::array<std::string, 2> between;
     Pinned pinned;  // for what this node sends, if it is one of the two
+    std::string name;
+    bool standby = false;
   };
 
   std::string self;
   uint64_t incarnation = 0;  // random, for each start
   uint64_t started = 0;      // microseconds since 1970
+  uint64_t file_digest = 0;  // the same for files that mean the same
   std::vector<Node> nodes;
   std::vector<Segment> segments;
   std::vector<Chain> chains;

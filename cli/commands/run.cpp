@@ -3,45 +3,49 @@
 #include "base/error.hpp"
 #include "base/quantity.hpp"
 #include "cli/command.hpp"
-#include "os/congestion.hpp"
 #include "relay/control/socket.hpp"
 #include "relay/daemon.hpp"
 #include "relay/log.hpp"
 
 namespace shortpipe::cli {
 
+static Duration duration_of(const std::string& option, const std::string& text) {
+  try {
+    return parse_duration(text);
+  } catch (const InputError& error) {
+    throw InputError(option + ": " + error.what());
+  }
+}
+
 void define_run(Command& command) {
   struct Arguments {
-    std::string file;
-    std::string node;
-    std::string key_file;
-    std::string socket = relay::default_socket_path();
+    relay::DaemonOptions daemon{.control_socket = relay::default_socket_path()};
     std::string log_level = "info";
     std::string path_timeout = "60s";
+    std::string drain_timeout = "8s";  // Docker kills a container after 10
   };
   const auto given = std::make_shared<Arguments>();
+  relay::DaemonOptions& daemon = given->daemon;
   command.describe("Run one node of the network");
-  command.option("FILE", given->file, "The network file", {true, "SHORTPIPE_CONFIG"});
-  command.option("--node", given->node, "This node's name in the file", {true, "SHORTPIPE_NODE"});
-  command.option("--key-file", given->key_file, "This node's private key", {true, "SHORTPIPE_KEY_FILE"});
-  command.option("--socket", given->socket, "The control socket (default: " + given->socket + ")",
-                 {false, "SHORTPIPE_SOCKET"});
+  command.option("FILE", daemon.file, "The network file", {true, "SHORTPIPE_CONFIG"});
+  command.option("--node", daemon.node, "This node's name in the file", {true, "SHORTPIPE_NODE"});
+  command.option("--key-file", daemon.key_file, "This node's private key", {true, "SHORTPIPE_KEY_FILE"});
+  command.option("--socket", daemon.control_socket,
+                 "The control socket (default: " + daemon.control_socket + ")", {false, "SHORTPIPE_SOCKET"});
+  command.flag("--watch", daemon.watch, "Reload when the network file or the key file changes");
   command.option("--log-level", given->log_level, "The least severe messages to log (default: info)",
                  {false, "SHORTPIPE_LOG_LEVEL", relay::log::level_names()});
   command.option("--path-timeout", given->path_timeout,
-                 "How long a flow waits for its broken chain (default: 60s)",
+                 "How long a flow waits while it has no path (default: 60s)",
                  {false, "SHORTPIPE_PATH_TIMEOUT"});
+  command.option("--drain-timeout", given->drain_timeout,
+                 "How long a stopping node lets its flows finish (default: 8s)",
+                 {false, "SHORTPIPE_DRAIN_TIMEOUT"});
   command.action([given] {
-    relay::DaemonOptions options{.control_socket = given->socket};
-    try {
-      options.path_timeout = parse_duration(given->path_timeout);
-    } catch (const InputError& error) {
-      throw InputError(std::string("--path-timeout: ") + error.what());
-    }
-    const config::NodeSetup setup =
-        config::load_node(given->file, given->node, given->key_file, os::usable_congestion_controls);
+    given->daemon.path_timeout = duration_of("--path-timeout", given->path_timeout);
+    given->daemon.drain_timeout = duration_of("--drain-timeout", given->drain_timeout);
     relay::log::start(given->log_level);
-    relay::run_daemon(setup, options);
+    relay::run_daemon(given->daemon);
     return 0;
   });
 }

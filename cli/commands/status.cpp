@@ -14,11 +14,13 @@ namespace json = boost::json;
 TableRow row_of(const json::value& segment) {
   const auto text = [&](const char* key) { return std::string(segment.at(key).as_string()); };
   const auto number = [&](const char* key) { return segment.at(key).to_number<double>(); };
-  const std::string name = fmt::format("{} → {}", text("from"), text("to"));
+  std::string name = fmt::format("{} → {}", text("from"), text("to"));
+  if (!segment.at("name").is_null()) name += fmt::format(" ({})", text("name"));
+  const bool resting = segment.at("standby").as_bool() && text("condition") == "up";
   if (text("state") != "up") return {name, text("state"), "-", "-", "-", "-", "-", "-", "-", text("error")};
   const json::value& buffer = segment.at("buffer_bytes");
   return {name,
-          text("state"),
+          resting ? "standby" : text("condition"),
           to_string(scaled(1ms, number("rtt_ms"))),
           to_percent(number("loss")),
           to_string(Rate{number("sending_bps")}),
@@ -35,6 +37,16 @@ std::string list_or_none(const std::vector<std::string>& items) {
   return list.empty() ? "none" : list;
 }
 
+std::string versions_of_file(const json::value& status) {
+  std::vector<std::string> others;
+  for (const json::value& node : status.at("nodes").as_array()) {
+    if (node.at("file") == status.at("file")) continue;
+    others.push_back(fmt::format("{} has {}", std::string_view(node.at("name").as_string()),
+                                 std::string_view(node.at("file").as_string())));
+  }
+  return std::string(status.at("file").as_string()) + (others.empty() ? "" : ", but " + list_or_none(others));
+}
+
 std::string render(const json::value& status) {
   std::vector<TableRow> rows{
       {"SEGMENT", "STATE", "RTT", "LOSS", "SENDING", "RECEIVING", "CONGESTION", "BUFFER", "LANES", "WHY"}};
@@ -49,9 +61,10 @@ std::string render(const json::value& status) {
   const auto memory = [&](const char* key) {
     return to_string(Bytes{status.at("memory").at(key).to_number<uint64_t>()});
   };
-  return fmt::format("{}\nReachable: {}\nFlows: {}, holding {} of {}\nCounters: {}\n", format_table(rows),
-                     list_or_none(reachable), status.at("flows").to_number<uint64_t>(), memory("used_bytes"),
-                     memory("budget_bytes"), list_or_none(counters));
+  return fmt::format("{}\nReachable: {}\nFile: {}\nFlows: {}, holding {} of {}\nCounters: {}\n",
+                     format_table(rows), list_or_none(reachable), versions_of_file(status),
+                     status.at("flows").to_number<uint64_t>(), memory("used_bytes"), memory("budget_bytes"),
+                     list_or_none(counters));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "relay/control/reports.hpp"
 
+#include <fmt/core.h>
+
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
@@ -12,6 +14,8 @@ namespace {
 namespace json = boost::json;
 using tunnel::Flow;
 
+json::value name_or_null(const std::string& name) { return name.empty() ? json::value() : json::value(name); }
+
 uint64_t whole(Rate rate) { return static_cast<uint64_t>(rate.bits_per_second); }
 
 json::object describe(const tunnel::Segment& segment, const std::string& self, const Neighbours& neighbours) {
@@ -19,7 +23,10 @@ json::object describe(const tunnel::Segment& segment, const std::string& self, c
   const tunnel::Choices& choices = segment.tuner().choices();
   return {{"from", self},
           {"to", segment.peer()},
+          {"name", name_or_null(segment.name())},
           {"state", segment.up() ? "up" : "down"},
+          {"condition", segment.condition()},
+          {"standby", segment.state().standby},
           {"error", segment.up() ? json::value() : json::value(neighbours.trouble(segment))},
           {"rtt_ms", to_milliseconds(measured.rtt)},
           {"min_rtt_ms", to_milliseconds(measured.min_rtt)},
@@ -35,22 +42,44 @@ json::object describe(const tunnel::Segment& segment, const std::string& self, c
           {"reason", choices.reasons()}};
 }
 
-json::object describe(const tunnel::Counters& counters, const LaneFaults& faults) {
-  return {{"lanes_unknown_key", faults.unknown_key},
-          {"lanes_bad_handshake", faults.bad_handshake},
-          {"lanes_handshake_timeout", faults.handshake_timeout},
-          {"lanes_bad_frame", faults.bad_frame},
-          {"lanes_broken", counters.lanes_broken},
-          {"flows_opened", counters.flows_opened},
-          {"flows_reset", counters.flows_reset},
-          {"flows_refused", counters.flows_refused},
-          {"packets_sent", counters.packets_sent},
-          {"packets_received", counters.packets_received},
-          {"packets_dropped", counters.packets_dropped},
-          {"packets_rejected", counters.packets_rejected},
-          {"spoofed", counters.spoofed},
-          {"resent_bytes", counters.resent_bytes},
-          {"shed_bytes", counters.shed_bytes}};
+json::object describe(const tunnel::Counters& counters) {
+  json::object counts;
+  for (const tunnel::CounterInfo& counter : tunnel::kCounters)
+    counts[counter.name] = counters.*counter.member;
+  return counts;
+}
+
+std::string version_of_file(uint64_t digest) { return fmt::format("{:08x}", digest >> 32); }
+
+// A segment's name stands between its nodes, as in the file.
+json::array chain_of(const tunnel::Route& route, const tunnel::RouteState& state,
+                     const tunnel::Router& router) {
+  json::array chain;
+  for (size_t index = 0; index < state.nodes.size(); ++index) {
+    if (index > 0 && !router.label_of(route[index - 1]).empty())
+      chain.emplace_back(router.label_of(route[index - 1]));
+    chain.emplace_back(router.name_of(state.nodes[index]));
+  }
+  return chain;
+}
+
+// The other nodes that can be reached, also those that this node's file lacks.
+json::array describe_nodes(tunnel::Mesh& mesh) {
+  json::array nodes;
+  tunnel::Router& router = mesh.router();
+  for (const auto& [id, state] : mesh.topology().states()) {
+    if (!router.reaches(id)) continue;
+    const tunnel::Route route = router.peek(id).value();
+    const tunnel::RouteState way = mesh.topology().follow(router.self(), route);
+    nodes.push_back({{"name", router.name_of(id)},
+                     {"file", version_of_file(state.file_digest)},
+                     {"stopping", state.leaving},
+                     {"chain", chain_of(route, way, router)},
+                     {"cost_ms", to_milliseconds(way.cost.total())}});
+  }
+  std::ranges::sort(nodes, {},
+                    [](const json::value& node) { return std::string_view(node.at("name").as_string()); });
+  return nodes;
 }
 
 const char* state_of(const Flow& flow) {
@@ -63,8 +92,7 @@ const char* state_of(const Flow& flow) {
 
 json::object describe(const Flow& flow, const tunnel::Router& router) {
   const tunnel::Channel& channel = flow.channel();
-  json::array chain;
-  for (const tunnel::NodeId node : channel.path->state().nodes) chain.emplace_back(router.name_of(node));
+  json::array chain = chain_of(channel.path->route(), channel.path->state(), router);
   if (channel.id.origin != router.self()) std::reverse(chain.begin(), chain.end());
   const tunnel::Open& request = flow.request();
   return {{"source", to_string(request.source)},
@@ -83,23 +111,27 @@ json::object describe(const Flow& flow, const tunnel::Router& router) {
 std::string report_status(tunnel::Node& node, const Neighbours& neighbours, Duration uptime) {
   const tunnel::Context& context = node.context();
   json::array segments;
-  for (const auto& [between, pinned] : context.settings.segments) {
-    const auto own = node.mesh().segments().find(tunnel::segment_id(between[0], between[1]));
+  for (const tunnel::Settings::Segment& segment : context.settings.segments) {
+    const auto own =
+        node.mesh().segments().find(tunnel::segment_id(segment.between[0], segment.between[1], segment.name));
     if (own != node.mesh().segments().end())
       segments.push_back(describe(own->second, context.settings.self, neighbours));
   }
   json::array reachable;
   for (const tunnel::Settings::Node& other : context.settings.nodes) {
-    if (node.mesh().router().pick(tunnel::node_id(other.name))) reachable.emplace_back(other.name);
+    if (node.mesh().router().reaches(tunnel::node_id(other.name))) reachable.emplace_back(other.name);
   }
   return json::serialize(json::object{
       {"node", context.settings.self},
       {"uptime_s", to_seconds(uptime)},
       {"flows", node.flows().size()},
+      {"file", version_of_file(context.settings.file_digest)},
+      {"stopping", context.leaving},
       {"reachable", std::move(reachable)},
+      {"nodes", describe_nodes(node.mesh())},
       {"memory", {{"used_bytes", context.memory.used()}, {"budget_bytes", context.memory.limit()}}},
       {"segments", std::move(segments)},
-      {"counters", describe(context.counters, neighbours.faults())}});
+      {"counters", describe(context.counters)}});
 }
 
 std::string report_flows(tunnel::Node& node) {

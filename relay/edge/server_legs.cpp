@@ -43,13 +43,18 @@ class ForwardLeg final : public SocketLeg {
  public:
   ForwardLeg(Loop& loop, const HostPort& target)
       : SocketLeg(loop),
-        connector_(loop, target, kPatience, prepare_leg_socket, [this, &target](Connector::Result result) {
+        connector_(loop, target, kPatience, prepare, [this, &target](Connector::Result result) {
           if (result.socket) return adopt(std::move(result.socket), result.error);
           log::debug("cannot reach {}: {}", to_string(target), result.why);
           fail_to_connect(result.error);
         }) {}
 
  private:
+  static bool prepare(const os::Fd& socket) {
+    prepare_leg_socket(socket);
+    return true;
+  }
+
   // For each of the name's addresses, so that a dead first one leaves time for the others.
   static constexpr Duration kPatience = 10s;
 

@@ -10,17 +10,12 @@ namespace shortpipe::relay {
 // Keeps as many lanes open to one neighbour as their segment wants.
 class Dialler {
  public:
-  struct Plan {
-    HostPort address;
-    std::vector<config::PublicKey> keys;
-    bool bypass_tun = false;
-  };
-
-  Dialler(TcpLane::Shared& shared, tunnel::Node& node, tunnel::Segment& segment, Plan plan,
-          Session::Ended report);
+  Dialler(Session::Home& home, tunnel::Segment& segment, Session::Ended report)
+      : home_(home), segment_(segment), report_(std::move(report)) {}
 
   // Called at each turn of the loop.
   void maintain();
+  void close_misfits(const LinkPlans& plans);
 
  private:
   struct Slot {
@@ -33,10 +28,8 @@ class Dialler {
   void dial(Slot& slot, uint8_t lane);
   void on_ended(Slot& slot, const Session::Ending& ending);
 
-  TcpLane::Shared& shared_;
-  tunnel::Node& node_;
+  Session::Home& home_;
   tunnel::Segment& segment_;
-  Plan plan_;
   Session::Ended report_;
   std::deque<Slot> slots_;
 };

@@ -12,7 +12,7 @@
 namespace shortpipe::relay {
 namespace {
 
-// A lane whose data stays unacknowledged this long is given up, while its siblings may be well.
+// For a peer that stops reading. The segment finds every other stall sooner.
 constexpr std::chrono::milliseconds kStallLimit = 15s;
 // Options of Linux 6.15. Older kernels refuse them, and wait longer after the loss of a last packet.
 enum NewerTcpOption { kRtoMaxMs = 44, kRtoMinUs = 45, kDelayedAckMaxUs = 46 };
@@ -31,6 +31,14 @@ void prepare_lane_socket(const os::Fd& socket, bool bypass_tun) {
   os::set_keepalive(socket, 5s, 1s, 10);
   // The edges repeat whatever a closed lane held, so it must not trickle in later.
   os::set_reset_on_close(socket, true);
+}
+
+void limit_segment_size(const os::Fd& socket, uint16_t size) {
+  os::set_option(socket, IPPROTO_TCP, TCP_MAXSEG, int{size});
+}
+
+bool bind_to_interface(const os::Fd& socket, const std::string& name) {
+  return setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, name.data(), name.size()) == 0;
 }
 
 void settle_lane_socket(const os::Fd& socket) {
@@ -69,12 +77,16 @@ tunnel::LaneCounters measure_lane_socket(const os::Fd& socket) {
           .sent_packets = info.tcpi_data_segs_out,
           .retransmitted_packets = info.tcpi_total_retrans,
           .delivered_packets = info.tcpi_delivered,
+          .acknowledged_bytes = info.tcpi_bytes_acked,
           .received_bytes = info.tcpi_bytes_received,
           .buffer_limited = Duration(info.tcpi_rwnd_limited + info.tcpi_sndbuf_limited),
           .rtt = Duration(info.tcpi_rtt),
           .window = {uint64_t{info.tcpi_snd_cwnd} * info.tcpi_snd_mss},
           .unsent = {info.tcpi_notsent_bytes},
           .unacknowledged_packets = info.tcpi_unacked,
+          // The count of acknowledged bytes may include the SYN.
+          .unacknowledged_bytes = info.tcpi_bytes_sent - info.tcpi_bytes_retrans + 1 - info.tcpi_bytes_acked,
+          .segment_size = info.tcpi_snd_mss,
           .starting_up = bbr.bbr_pacing_gain > 2 * 256,
           .probing_rtt = bbr.bbr_cwnd_gain == 256};
 }

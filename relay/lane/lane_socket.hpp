@@ -8,6 +8,9 @@ namespace shortpipe::relay {
 
 // Before `connect` or `listen`. With `bypass_tun`, the socket ignores the routes into this node's TUN.
 void prepare_lane_socket(const os::Fd& socket, bool bypass_tun);
+// Before `connect`. It binds the peer too, which is told in the SYN.
+void limit_segment_size(const os::Fd& socket, uint16_t size);
+bool bind_to_interface(const os::Fd& socket, const std::string& name);
 // Once connected, and before the peer has proved who it is.
 void settle_lane_socket(const os::Fd& socket);
 void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from, const tunnel::LaneSettings& to);

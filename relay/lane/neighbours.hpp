@@ -5,51 +5,55 @@
 
 #include "config/load.hpp"
 #include "relay/lane/dialler.hpp"
+#include "relay/lane/doorman.hpp"
 #include "relay/listener.hpp"
 
 namespace shortpipe::relay {
-
-struct LaneFaults {
-  uint64_t unknown_key = 0;
-  uint64_t bad_handshake = 0;
-  uint64_t handshake_timeout = 0;
-  uint64_t bad_frame = 0;
-};
 
 // All of a node's lanes: it dials some neighbours, is dialled by the others, and reports what goes wrong.
 class Neighbours {
  public:
   Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& setup);
 
+  // Closes the lanes that the new setup does not allow, then lets `change_node` add and remove segments.
+  void reconfigure(const config::NodeSetup& setup, const Callback& change_node);
   // Called at each turn of the loop.
   void maintain();
 
-  const LaneFaults& faults() const { return faults_; }
   // Why the segment is down.
-  const std::string& trouble(const tunnel::Segment& segment) const { return reports_.at(&segment).trouble; }
+  const std::string& trouble(const tunnel::Segment& segment) const { return links_.at(segment.id()).trouble; }
 
  private:
-  struct Report {
+  struct Link {
+    tunnel::Segment* segment = nullptr;
+    std::optional<Dialler> dialler;
+    std::optional<IpAddress> came_from;
     std::string trouble;
-    bool logged_up = false;
+    std::string_view logged_state = "down";
     std::string logged_congestion;
     unsigned logged_lanes = 0;
   };
+  struct Visitor {
+    IpAddress address;
+    std::optional<Session> session;
+  };
 
-  void listen(Loop& loop, Endpoint local, bool bypass_tun);
+  void add_links();
+  void listen(Endpoint local);
   void accept(os::Fd socket, const Endpoint& remote);
+  bool is_familiar(const IpAddress& address) const;
+  void make_room();
   void on_ended(const Session::Ending& ending, const std::string& remote);
-  static void log_changes(const tunnel::Segment& segment, Report& report);
+  void log_stranger(const std::string& remote, const std::string& why);
+  void log_changes(Link& link) const;
 
-  tunnel::Node& node_;
   Identity identity_;
-  TcpLane::Shared shared_;
-  LaneFaults faults_;
-  std::map<const tunnel::Segment*, Report> reports_;
-  std::map<config::PublicKey, tunnel::Segment*> segments_by_key_;
+  Session::Home home_;
+  tunnel::Counters& counters_;
+  Doorman doorman_;
   Time stranger_logged_at_;
-  std::list<Dialler> diallers_;
-  std::list<std::optional<Session>> accepted_;  // oldest first
+  std::map<tunnel::SegmentId, Link> links_;
+  std::list<Visitor> accepted_;  // oldest first
   std::optional<Listener> listener_;
 };
 

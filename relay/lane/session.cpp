@@ -6,54 +6,76 @@ namespace shortpipe::relay {
 
 using Fault = TcpLane::Fault;
 
-Session::Session(TcpLane::Shared& shared, tunnel::Node& node, os::Fd socket,
-                 std::optional<uint8_t> dialled_lane, SegmentOfKey segment_of_key, Ended ended)
-    : node_(node),
-      dialled_lane_(dialled_lane),
-      segment_of_key_(std::move(segment_of_key)),
+Session::Session(Home& home, os::Fd socket, std::optional<Wanted> dialled, Ended ended)
+    : home_(home),
+      dialled_(dialled),
       ended_(std::move(ended)),
-      lane_(shared, std::move(socket), dialled_lane ? Tls::Role::kClient : Tls::Role::kServer, *this) {}
+      segment_(dialled ? std::optional(dialled->segment) : std::nullopt),
+      lane_(home.lanes, std::move(socket), dialled ? Tls::Role::kClient : Tls::Role::kServer, *this) {}
 
-Session::~Session() {
-  if (in_use_) segment_->detach(lane_);
+Session::~Session() { detach(); }
+
+void Session::detach() {
+  if (in_use()) std::exchange(attached_, nullptr)->detach(lane_);
 }
 
+bool Session::fits(const LinkPlans& plans) const {
+  if (!segment_) return true;
+  const auto plan = plans.find(*segment_);
+  return plan != plans.end() && plan->second.way == home_.plans.at(*segment_).way &&
+         (!key_ || plan->second.welcomes(*key_));
+}
+
+// Until its HELLO, a neighbour that dials is put down to the first of its segments.
 bool Session::is_welcome(const config::PublicKey& key) {
-  segment_ = segment_of_key_(key);
-  return segment_ != nullptr;
+  for (const auto& [id, plan] : home_.plans) {
+    if (!plan.welcomes(key) || (dialled_ && id != dialled_->segment)) continue;
+    key_ = key;
+    segment_ = id;
+    return true;
+  }
+  return false;
 }
 
 void Session::on_secured() {
-  if (segment_ == nullptr) return lane_.close(Fault::kUnknownKey, "it showed no key");
-  if (dialled_lane_) say_hello(*dialled_lane_);
+  if (!key_) return lane_.close(Fault::kUnknownKey, "it showed no key");
+  if (dialled_) say_hello(dialled_->lane);
 }
 
 void Session::say_hello(uint8_t lane) {
-  lane_.send(segment_->hello(lane));
+  lane_.send(home_.node.mesh().segments().at(*segment_).hello(lane));
   lane_.flush();
 }
 
 void Session::on_frame(tunnel::Frame frame) {
-  if (!in_use_) return on_hello(frame);
-  if (!node_.receive(*segment_, std::move(frame))) lane_.close(Fault::kBadFrame, "it sent an invalid frame");
+  if (!in_use()) return on_hello(frame);
+  if (!home_.node.receive(*attached_, std::move(frame)))
+    lane_.close(Fault::kBadFrame, "it sent an invalid frame");
 }
 
 void Session::on_hello(const tunnel::Frame& frame) {
   const auto hello =
       frame.type == tunnel::FrameType::kHello ? tunnel::decode<tunnel::Hello>(frame.body) : std::nullopt;
   if (!hello) return lane_.close(Fault::kBadFrame, "it did not begin with HELLO");
-  // The answer goes out even before a refusal, so that the dialler sees a mismatch of versions too.
-  if (!dialled_lane_) say_hello(hello->lane);
+  if (!dialled_) {
+    const auto named = home_.plans.find(hello->segment);
+    if (named != home_.plans.end() && named->second.welcomes(*key_)) segment_ = named->first;
+    // The answer goes out even before a refusal, so that the dialler sees a mismatch too.
+    say_hello(hello->lane);
+    const std::optional<std::string>& interface = home_.plans.at(*segment_).way.interface;
+    if (segment_ == hello->segment && interface && !lane_.bind_to_interface(*interface))
+      return lane_.close(Fault::kClosed, "this host has no interface " + *interface);
+  }
   if (!lane_.has_room()) return lane_.close(Fault::kClosed, "it does not read");
-  if (const auto refusal = segment_->attach(lane_, *hello))
-    return lane_.close(Fault::kBadHandshake, *refusal);
-  in_use_ = true;
+  tunnel::Segment& segment = home_.node.mesh().segments().at(*segment_);
+  if (const auto refusal = segment.attach(lane_, *hello)) return lane_.close(Fault::kBadHandshake, *refusal);
+  attached_ = &segment;
   lane_.admit();
 }
 
 void Session::on_closed(Fault fault, const std::string& why) {
-  const Ending ending{fault, why, segment_, std::exchange(in_use_, false)};
-  if (ending.was_in_use) segment_->detach(lane_);
+  const Ending ending{fault, why, segment_, in_use()};
+  detach();
   std::exchange(ended_, nullptr)(ending);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "relay/lane/link_plan.hpp"
 #include "relay/lane/tcp_lane.hpp"
 #include "tunnel/node.hpp"
 
@@ -8,22 +9,34 @@ namespace shortpipe::relay {
 // One connection's life as a lane: whose key it shows, the exchange of HELLOs, then its frames to the node.
 class Session final : public TcpLane::Owner {
  public:
+  // What all of a node's sessions share.
+  struct Home {
+    TcpLane::Shared lanes;
+    tunnel::Node& node;
+    LinkPlans plans;
+    bool bypass_tun = false;
+  };
+  // What a dialler opens.
+  struct Wanted {
+    tunnel::SegmentId segment{};
+    uint8_t lane = 0;
+  };
   struct Ending {
     TcpLane::Fault fault;
     std::string why;
-    tunnel::Segment* segment;  // null for a stranger
-    bool was_in_use;
+    std::optional<tunnel::SegmentId> segment;  // unset for a stranger
+    bool was_in_use = false;
   };
-  // The segment that a key's holder may open lanes for, or null.
-  using SegmentOfKey = std::function<tunnel::Segment*(const config::PublicKey&)>;
   using Ended = std::function<void(const Ending&)>;
 
-  // The dialler passes the number of the lane that it opens.
-  Session(TcpLane::Shared& shared, tunnel::Node& node, os::Fd socket, std::optional<uint8_t> dialled_lane,
-          SegmentOfKey segment_of_key, Ended ended);
+  Session(Home& home, os::Fd socket, std::optional<Wanted> dialled, Ended ended);
   ~Session() override;
 
-  bool in_use() const { return in_use_; }
+  bool in_use() const { return attached_ != nullptr; }
+  // Known once the peer has shown its key.
+  const std::optional<tunnel::SegmentId>& segment() const { return segment_; }
+  // Whether it may go on under new plans.
+  bool fits(const LinkPlans& plans) const;
 
  private:
   bool is_welcome(const config::PublicKey& key) override;
@@ -32,13 +45,14 @@ class Session final : public TcpLane::Owner {
   void on_closed(TcpLane::Fault fault, const std::string& why) override;
   void on_hello(const tunnel::Frame& frame);
   void say_hello(uint8_t lane);
+  void detach();
 
-  tunnel::Node& node_;
-  std::optional<uint8_t> dialled_lane_;
-  SegmentOfKey segment_of_key_;
+  Home& home_;
+  std::optional<Wanted> dialled_;
   Ended ended_;
-  tunnel::Segment* segment_ = nullptr;
-  bool in_use_ = false;
+  std::optional<config::PublicKey> key_;
+  std::optional<tunnel::SegmentId> segment_;
+  tunnel::Segment* attached_ = nullptr;
   TcpLane lane_;
 };
 

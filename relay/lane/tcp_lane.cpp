@@ -19,7 +19,8 @@ TcpLane::TcpLane(Shared& shared, os::Fd socket, Tls::Role role, Owner& owner)
       owner_(owner),
       watch_(shared.loop, std::move(socket)),
       timer_(shared.loop),
-      tls_(shared.identity, role, [&owner](const config::PublicKey& key) { return owner.is_welcome(key); }),
+      identity_(shared.identity),
+      tls_(identity_, role, [&owner](const config::PublicKey& key) { return owner.is_welcome(key); }),
       decoder_(shared.memory) {
   settle_lane_socket(watch_.fd());
   timer_.start(kHandshakeLimit,
@@ -31,6 +32,10 @@ TcpLane::TcpLane(Shared& shared, os::Fd socket, Tls::Role role, Owner& owner)
 void TcpLane::close(Fault fault, const std::string& why) {
   if (std::exchange(closed_, true)) return;
   timer_.start(0s, [this, fault, why] { owner_.on_closed(fault, why); });
+}
+
+bool TcpLane::bind_to_interface(const std::string& name) {
+  return relay::bind_to_interface(watch_.fd(), name);
 }
 
 void TcpLane::read_some() {

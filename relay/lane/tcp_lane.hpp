@@ -36,6 +36,7 @@ class TcpLane final : public tunnel::Lane {
   // Stops the clock that a newcomer runs against.
   void admit() { timer_.cancel(); }
   void close(Fault fault, const std::string& why);
+  bool bind_to_interface(const std::string& name);
 
   bool has_room() const override;
   void send(const tunnel::Frame& frame) override;
@@ -56,6 +57,7 @@ class TcpLane final : public tunnel::Lane {
   Owner& owner_;
   Watch watch_;
   Timer timer_;
+  Identity identity_;  // a copy, which a reload leaves alone
   Tls tls_;
   tunnel::FrameDecoder decoder_;
   tunnel::LaneSettings settings_;

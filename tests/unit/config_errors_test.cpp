@@ -171,15 +171,35 @@ TEST(ConfigErrors, InForwards) {
                  {forwards("allow: "), "is empty"}});
 }
 
+TEST(ConfigErrors, InSettingsOfEdges) {
+  expect_errors({{node("internet: true"), "needs a TUN device"},
+                 {node("when_down: block"), "needs a TUN device"},
+                 {node("when_down: blok"), "did you mean 'block'"},
+                 {node("ip: 10.9.9.9, internet_via: a"), "a is not an exit"},
+                 {node("ip: 10.9.9.9, internet_via: nowhere"), "unknown node"},
+                 {node("ip: 10.9.9.9, internet: true, internet_via: a"), "leaves right there"},
+                 {node("listen: '[::]:80', http: '127.0.0.1:80'"), "clashes"},
+                 {node("http: 9743"), "write 127.0.0.1:9743"}});
+}
+
+TEST(ConfigErrors, InUplinks) {
+  const std::string second = "  - {between: [a, b], name: lte}\n";
+  expect_errors({{segment("name: A"), "is the name of a node"},
+                 {with(second + "  - {between: [a, b], name: LTE}"), "already named"},
+                 {segment("interface: eth1"), "say whose it is"},
+                 {with("  - {between: [a, b], name: x, interface: {a: 'eth 1'}}"),
+                  "not the name of a network interface"},
+                 {with("  - {between: [a, b], name: x, address: {d: h}}"), "d is not an end"},
+                 {with(second + "chains: [lte, a, b]"), "put it between its two nodes"},
+                 {with(second + "chains: [a, lte, d]"), "lte joins a and b, not a and d"}});
+}
+
 TEST(ConfigErrors, UnbuiltFeaturesAreRefusedUnlessTheyChangeNothing) {
   for (const std::string& text :
-       {with("classes: {}"), node("internet: true"), node("internet_via: a"), node("when_down: block"),
-        node("http: '127.0.0.1:1'"), segment("name: x"), segment("address: {a: h}"),
-        segment("interface: {a: eth1}"), segment("standby: yes"), segment("transport: quic"),
-        segment("rate: 1gbit"), segment("fec: auto"), segment("congestion: Fixed"),
-        segment("sent_by: {a: {rate: 1gbit}}"), segment("sent_by: {a: {fec: 10+3}}"),
-        segment("sent_by: {a: {congestion: fixed}}"), with("rules: {match: {}, class: voice}"),
-        forwards("class: voice")}) {
+       {with("classes: {}"), segment("transport: quic"), segment("rate: 1gbit"), segment("fec: auto"),
+        segment("congestion: Fixed"), segment("sent_by: {a: {rate: 1gbit}}"),
+        segment("sent_by: {a: {fec: 10+3}}"), segment("sent_by: {a: {congestion: fixed}}"),
+        with("rules: {match: {}, class: voice}"), forwards("class: voice")}) {
     expect_errors({{text, "not supported by this release"}});
   }
   EXPECT_EQ(errors_in(file("internet: no, when_down: direct, http: off",

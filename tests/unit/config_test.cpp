@@ -25,7 +25,7 @@ Network parse(const std::string& text) { return parse_network(text, "n.yaml", Pu
 TEST(ConfigSample, Version1KeepsItsMeaning) {
   const Network network = load_network(kSample, Purpose::kRun);
   ASSERT_EQ(network.nodes.size(), 3);
-  const Chain chain{"Frankfurt", "virginia", "tokyo"};
+  const Chain chain{{"Frankfurt", "virginia", "tokyo"}};
 
   EXPECT_EQ(network.nodes[0], (Node{.name = "Frankfurt",
                                     .public_keys = {public_key_of(read_key_file(kFrankfurtKey))},
@@ -58,7 +58,7 @@ TEST(ConfigSample, Version1KeepsItsMeaning) {
                         .ports = {{80, 80}, {8000, 8099}},
                         .dscps = {46, 10}},
                        Mode::kTunnel},
-                  Rule{.open = Opening::kEarly, .chain = Chain(chain.rbegin(), chain.rend())}));
+                  Rule{.open = Opening::kEarly, .chain = chain.reversed()}));
   EXPECT_THAT(network.forwards, ElementsAre(Forward{"db",
                                                     "Frankfurt",
                                                     {ip("0.0.0.0"), 5432},

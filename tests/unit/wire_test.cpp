@@ -44,17 +44,22 @@ TEST_F(Wire, VersionOneIsFrozen) {
             "0000000e0000000f"
             "6869");
   EXPECT_EQ(hex_of(Hello{1, 1, SegmentId{2}, 3, 4, 5}), "00010001000000020300000000000000040000000000000005");
-  EXPECT_EQ(hex_of(Needs{2, 1_MiB}), "020000000000100000");
-  EXPECT_EQ(
-      hex_of(NodeState{NodeId{1}, 2, 10, 3, {{SegmentId{4}, NodeId{5}, true, 6, 7us, 8us, Rate{9}, true}}}),
-      "00000001"
-      "0000000000000002"
-      "000000000000000a"
-      "0000000000000003"
-      "0001"
-      "00000004000000050100000006"
-      "0000000700000008"
-      "000000000000000901");
+  EXPECT_EQ(hex_of(Needs{2, 1_MiB, 3}), "0200000000001000000003");
+  const SegmentState segment{SegmentId{4}, NodeId{5}, true,  6,         7us,   8us,      Rate{9},
+                             true,         true,      false, true,      false, Rate{10}, 0.000011,
+                             12us,         Rate{13},  "b",   Bytes{14}, 15};
+  EXPECT_EQ(hex_of(NodeState{NodeId{1}, 2, 10, 3, {segment}, true, 16}),
+            "00000001"
+            "0000000000000002"
+            "000000000000000a"
+            "0000000000000003"
+            "00010046"
+            "00000004000000050100000006"
+            "0000000700000008"
+            "000000000000000901"
+            "01000100000000000000000a0000000b"
+            "0000000c000000000000000d000162000000000000000e0f"
+            "010000000000000010");
   EXPECT_EQ(
       hex_of(Open{1, Bytes{2}, {*IpAddress::parse("10.0.0.1"), 3}, {*IpAddress::parse("fd00::1"), 4}, "db"}),
       "00000000000000010000000000000002"
@@ -62,9 +67,10 @@ TEST_F(Wire, VersionOneIsFrozen) {
       "06fd0000000000000000000000000000010004"
       "00026462");
   EXPECT_EQ(hex_of(Grant{1_KiB}), "0000000000000400");
-  EXPECT_EQ(hex_of(Reset{Cause::kProhibited}), "04");
+  EXPECT_EQ(hex_of(Reset{Cause::kProhibited, true}), "0401");
   EXPECT_EQ(node_id("A"), NodeId{0xe40c292c});
   EXPECT_EQ(segment_id("b", "A"), SegmentId{static_cast<uint32_t>(node_id("a b"))});
+  EXPECT_EQ(segment_id("b", "A", "X"), SegmentId{static_cast<uint32_t>(node_id("a b x"))});
 }
 
 TEST_F(Wire, AFrameIsFoundWhereverTheStreamIsCut) {

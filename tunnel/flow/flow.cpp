@@ -4,11 +4,14 @@
 
 namespace shortpipe::tunnel {
 
+using Party = Flow::Outcome::Party;
+
 Flow::Flow(Channel channel)
     : channel_(std::move(channel)), started_(channel_.context.now), epoch_(channel_.path->state().epoch) {}
 
 void Flow::open(std::unique_ptr<Leg> client, Open request, Opening opening) {
   state_ = State::kOpening;
+  is_origin_ = true;
   leg_ = std::move(client);
   request_ = std::move(request);
   send_open();
@@ -24,7 +27,7 @@ void Flow::accept(std::unique_ptr<Leg> server, Open request) {
 
 void Flow::send_open() {
   request_.window = receiver_.window();
-  channel_.send(FrameType::kOpen, 0, 0, encode(request_, channel_.context.memory));
+  channel_.send(FrameType::kOpen, moves_, 0, encode(request_, channel_.context.memory));
 }
 
 void Flow::send_opened() {
@@ -58,6 +61,7 @@ void Flow::receive(Frame frame) {
       receiver_.on_data(frame.position, std::move(frame.body));
       return on_answered();
     case FrameType::kFin:
+      note_end(sender_.end() == Leg::End::kFinished ? Party::kOwnHost : Party::kOtherHost, std::nullopt);
       receiver_.on_fin(frame.position);
       return on_answered();
     default:
@@ -67,11 +71,13 @@ void Flow::receive(Frame frame) {
 
 void Flow::on_reset(const Frame& frame) {
   if (ending_) return;
+  const Reset reset = decode<Reset>(frame.body).value_or(Reset());
+  note_end(reset.by_host ? Party::kOtherHost : Party::kOtherEdge, reset.cause);
   channel_.queue().cancel(channel_.id, 0);
   if (frame.has(kFinished)) receiver_.on_fin(frame.position);
   const bool finished = frame.has(kFinished) || receiver_.done();
   if (!leg_ || (frame.position == 0 && !finished)) {
-    if (leg_) leg_->refuse(decode<Reset>(frame.body).value_or(Reset()).cause);
+    if (leg_) leg_->refuse(reset.cause);
     return close_with_error();
   }
   on_answered();
@@ -101,6 +107,7 @@ bool Flow::wants_late_service() const {
 
 void Flow::on_leg_failed() {
   const Cause cause = leg_->failure().value_or(Cause::kAborted);
+  note_end(Party::kOwnHost, cause);
   if (ending_) return abort(cause);
   farewell_ = Farewell{sender_.salvage(*leg_), cause};
   leg_.reset();
@@ -112,7 +119,7 @@ void Flow::on_leg_failed() {
 void Flow::send_farewell() {
   channel_.send(FrameType::kReset, farewell_->size,
                 sender_.end() == Leg::End::kFinished ? kFinished : kNoFlags,
-                encode(Reset{farewell_->cause}, channel_.context.memory));
+                encode(Reset{farewell_->cause, true}, channel_.context.memory));
 }
 
 void Flow::linger() {
@@ -160,11 +167,36 @@ bool Flow::review() {
   }
   const RouteState& route = channel_.path->state();
   if (!route.up || std::exchange(epoch_, route.epoch) == route.epoch) return ending_.has_value();
+  resume();
+  return true;
+}
+
+// Nobody watches the old route any more, so what is still on it is sent again too.
+void Flow::move_to(std::shared_ptr<Path> path) {
+  channel_.queue().cancel(channel_.id, 0);
+  channel_.path = std::move(path);
+  epoch_ = channel_.path->state().epoch;
+  if (is_origin_) ++moves_;
+  if (state_ == State::kOpen) ++channel_.context.counters.flows_moved;
+  resume();
+}
+
+void Flow::resume() {
+  if (state_ == State::kOpen && moves_ > 0) channel_.send(FrameType::kMove, moves_);
+  probe();
+  receiver_.repeat_losses();
+  if (!ending_) sender_.resend_all();
+}
+
+void Flow::probe() {
   if (state_ == State::kOpening) send_open();
   if (farewell_) send_farewell();
   if (state_ == State::kOpen) receiver_.acknowledge(kProbe);
-  if (!ending_) sender_.resend_all();
-  return true;
+}
+
+// The first error stands, and outweighs a stream's clean end.
+void Flow::note_end(Party by, std::optional<Cause> cause) {
+  if (!outcome_ || (cause && !outcome_->cause)) outcome_ = {by, cause};
 }
 
 std::optional<Cause> Flow::overdue() const {
@@ -179,6 +211,7 @@ std::optional<Cause> Flow::overdue() const {
 }
 
 void Flow::abort(Cause cause) {
+  note_end(Party::kThisEdge, cause);
   channel_.queue().cancel(channel_.id, 0);
   channel_.send(FrameType::kReset, 0, 0, encode(Reset{cause}, channel_.context.memory));
   if (leg_) leg_->refuse(cause);

@@ -16,6 +16,13 @@ class Flow {
     kClosed,
   };
 
+  // Who ended a flow, and why.
+  struct Outcome {
+    enum class Party { kOwnHost, kOtherHost, kThisEdge, kOtherEdge };
+    Party by{};                  // after a clean end, the first to finish its stream
+    std::optional<Cause> cause;  // none: both streams arrived whole
+  };
+
   explicit Flow(Channel channel);
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
@@ -30,9 +37,15 @@ class Flow {
   // Enforces the time limits, and repeats everything unconfirmed if the path may have lost frames.
   // Returns whether it needs service.
   bool review();
+  void move_to(std::shared_ptr<Path> path);
+  // Makes the other edge say so if it no longer has the flow.
+  void probe();
   void abort(Cause cause);
 
   State state() const { return state_; }
+  // Final once the flow is closed.
+  Outcome outcome() const { return outcome_.value_or(Outcome()); }
+  bool is_origin() const { return is_origin_; }
   bool is_ending() const { return ending_ || farewell_; }
   Time started() const { return started_; }
   const Open& request() const { return request_; }
@@ -55,6 +68,8 @@ class Flow {
     Cause cause{};
   };
 
+  void resume();
+  void note_end(Outcome::Party by, std::optional<Cause> cause);
   void send_open();
   void send_opened();
   void on_answered();
@@ -78,6 +93,9 @@ class Flow {
   std::optional<Farewell> farewell_;
   Time started_;
   uint64_t epoch_;
+  uint64_t moves_ = 0;
+  bool is_origin_ = false;
+  std::optional<Outcome> outcome_;
 };
 
 }  // namespace shortpipe::tunnel

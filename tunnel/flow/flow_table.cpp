@@ -10,29 +10,55 @@ static bool awaits_answer(const Frame& frame) {
          (frame.type == FrameType::kReset && (frame.position > 0 || frame.has(kFinished)));
 }
 
-FlowTable::FlowTable(Context& context, Mesh& mesh, Host& host)
-    : context_(context), mesh_(mesh), host_(host) {}
+// After a change in the network, each flow probes once within so many seconds.
+constexpr uint64_t kProbeSpread = 16;
+
+FlowTable::FlowTable(Context& context, const AddressPlan& addresses, Mesh& mesh, Host& host)
+    : context_(context), addresses_(addresses), mesh_(mesh), host_(host) {}
 
 void FlowTable::open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening,
                      const Chain* preferred) {
-  const std::optional<Route> route = mesh_.router().pick(exit, preferred);
-  if (!route || flows_.size() >= kMaxFlows) {
+  Course& course = mesh_.router().course(exit, preferred);
+  Entry* entry = start(std::move(client), mesh_.router().route(course), std::move(request), opening);
+  if (entry != nullptr) entry->course = &course;
+}
+
+void FlowTable::open_along(std::unique_ptr<Leg> client, const Route& route, Open request) {
+  const bool up = !route.empty() && mesh_.topology().follow(mesh_.router().self(), route).up;
+  start(std::move(client), up ? std::optional(route) : std::nullopt, std::move(request), Opening::kConfirmed);
+}
+
+FlowTable::Entry* FlowTable::start(std::unique_ptr<Leg> client, const std::optional<Route>& route,
+                                   Open request, Opening opening) {
+  // The route may be newer than the paths' states.
+  follow_topology();
+  if (const std::optional<Cause> refusal = route ? lack_of_room() : Cause::kNetworkUnreachable) {
     ++context_.counters.flows_refused;
-    return client->refuse(route ? Cause::kOverloaded : Cause::kNetworkUnreachable);
+    client->refuse(*refusal);
+    return nullptr;
   }
+  const NodeId exit = paths_.get(*route)->state().nodes.back();
   // Each exit gets a range of numbers to itself; see SeenFlows.
   uint64_t& number = next_numbers_.try_emplace(exit, uint64_t{next_numbers_.size()} << 48).first->second;
   const FlowId id{mesh_.router().self(), context_.settings.incarnation, number++};
   request.acceptor_incarnation = mesh_.topology().find(exit)->incarnation;
-  add(id, *route).open(watched(std::move(client), id), std::move(request), opening);
+  Entry& entry = add(id, *route);
+  entry.flow.open(watched(std::move(client), id), std::move(request), opening);
   wake(id);
+  return &entry;
 }
 
-Flow& FlowTable::add(const FlowId& id, const Route& route) {
-  std::shared_ptr<Path>& path = paths_[route];
-  if (!path)
-    path = std::make_shared<Path>(route, mesh_.topology().follow(mesh_.router().self(), route), context_.now);
-  return flows_.try_emplace(id, Channel{context_, mesh_, id, path}).first->second.flow;
+std::optional<Cause> FlowTable::lack_of_room() {
+  if (context_.leaving) return Cause::kStopping;
+  if (flows_.size() < kMaxFlows) return std::nullopt;
+  ++context_.counters.flows_over_limit;
+  return Cause::kOverloaded;
+}
+
+FlowTable::Entry& FlowTable::add(const FlowId& id, const Route& route) {
+  const auto [entry, added] = flows_.try_emplace(id, Channel{context_, mesh_, id, paths_.get(route)});
+  if (added) entry->second.probed_version = topology_version_;
+  return entry->second;
 }
 
 std::unique_ptr<Leg> FlowTable::watched(std::unique_ptr<Leg> leg, const FlowId& id) {
@@ -51,6 +77,7 @@ void FlowTable::receive(Frame frame) {
     forget(id);
     answer_with_reset(frame, Cause::kUnknownFlow);
   } else if (known != flows_.end()) {
+    if (frame.type == FrameType::kOpen || frame.type == FrameType::kMove) follow_origin(known->second, frame);
     known->second.flow.receive(std::move(frame));
   } else {
     on_stray(std::move(frame));
@@ -70,19 +97,57 @@ void FlowTable::on_open(const Frame& frame) {
     return answer_with_reset(frame, refusal.value_or(Cause::kProhibited));
   }
   if (flows_.contains(frame.flow) && awaiting_open_ > 0) --awaiting_open_;
-  add(frame.flow, frame.route.reversed()).accept(watched(std::move(server), frame.flow), std::move(*request));
+  Entry& entry = add(frame.flow, frame.route.reversed());
+  entry.flow.accept(watched(std::move(server), frame.flow), std::move(*request));
+  entry.told = paths_.get(frame.route.reversed());
+  entry.told_moves = frame.position;
+  entry.dialling = true;
+  ++pending_dials_[frame.flow.origin];
+  steer(entry);
+}
+
+void FlowTable::follow_origin(Entry& entry, const Frame& frame) {
+  if (!entry.told || frame.position <= entry.told_moves) return;
+  entry.told = paths_.get(frame.route.reversed());
+  entry.told_moves = frame.position;
+  steer(entry);
+}
+
+// The origin picks the route. The far edge leaves that only while it is failing, for the origin may be gone.
+bool FlowTable::steer(Entry& entry) {
+  Router& router = mesh_.router();
+  const Channel& channel = entry.flow.channel();
+  const Route* wanted = entry.told ? &entry.told->route() : nullptr;
+  Course* course = entry.course;
+  if (entry.told && !entry.told->state().is_sound() && router.reaches(channel.id.origin)) {
+    course = &router.course(channel.id.origin);
+  } else if (entry.told && !entry.told->state().up) {
+    wanted = nullptr;
+  }
+  if (course != nullptr && router.route(*course)) wanted = &*course->route;
+  if (wanted == nullptr || *wanted == channel.path->route() || entry.flow.state() == Flow::State::kClosed)
+    return false;
+  entry.flow.move_to(paths_.get(*wanted));
+  return true;
+}
+
+void FlowTable::note_dial_over(Entry& entry) {
+  if (!std::exchange(entry.dialling, false)) return;
+  const auto pending = pending_dials_.find(entry.flow.channel().id.origin);
+  if (--pending->second == 0) pending_dials_.erase(pending);
 }
 
 std::optional<Cause> FlowTable::objection(const Open& request, NodeId origin) {
   if (request.acceptor_incarnation != context_.settings.incarnation) return Cause::kUnknownFlow;
-  if (flows_.size() >= kMaxFlows) return Cause::kOverloaded;
-  const Router& router = mesh_.router();
-  const IpAddress& source = request.source.address;
-  const IpAddress& destination = request.destination.address;
-  if (!request.forward.empty() || (source.family == destination.family && router.owner_of(source) == origin &&
-                                   router.owner_of(destination) == router.self())) {
-    return std::nullopt;
+  if (const auto refusal = lack_of_room()) return refusal;
+  if (const auto pending = pending_dials_.find(origin);
+      pending != pending_dials_.end() && pending->second >= kMaxPendingDials) {
+    ++context_.counters.dials_refused;
+    return Cause::kOverloaded;
   }
+  if (!request.forward.empty() ||
+      addresses_.admits(origin, request.source.address, request.destination.address))
+    return std::nullopt;
   ++context_.counters.spoofed;
   return Cause::kProhibited;
 }
@@ -93,7 +158,7 @@ void FlowTable::on_stray(Frame frame) {
   const bool has_stream = frame.type == FrameType::kData || frame.type == FrameType::kFin;
   if (has_stream && awaiting_open_ < kMaxFlowsAwaitingOpen) {
     ++awaiting_open_;
-    Flow& flow = add(frame.flow, frame.route.reversed());
+    Flow& flow = add(frame.flow, frame.route.reversed()).flow;
     return flow.receive(std::move(frame));
   }
   // Part of the flow is lost for good, so its OPEN must not be honoured.
@@ -109,12 +174,20 @@ void FlowTable::answer_with_reset(const Frame& frame, Cause cause) {
 
 void FlowTable::forget(const FlowId& id) {
   if (id.origin != mesh_.router().self()) seen_.insert(id);
-  flows_.erase(id);
+  const auto found = flows_.find(id);
+  if (found == flows_.end()) return;
+  Entry& entry = found->second;
+  note_dial_over(entry);
+  if (on_ended && (entry.flow.is_origin() || entry.told)) on_ended(entry.flow);
+  flows_.erase(found);
 }
 
 void FlowTable::abort_all() {
-  for (auto& [id, entry] : flows_) entry.flow.abort(Cause::kAborted);
-  flows_.clear();
+  while (!flows_.empty()) {
+    const FlowId id = flows_.begin()->first;
+    flows_.begin()->second.flow.abort(Cause::kStopping);
+    forget(id);
+  }
 }
 
 void FlowTable::wake(const FlowId& id) {
@@ -123,31 +196,40 @@ void FlowTable::wake(const FlowId& id) {
 }
 
 void FlowTable::tick() {
-  update_paths();
-  if (context_.now - reviewed_at_ >= 1s) review_flows();
+  follow_topology();
+  paths_.update();
+  if (context_.now - reviewed_at_ < 1s) return;
+  reviewed_at_ = context_.now;
+  review_flows();
+  probe_some();
 }
 
-void FlowTable::update_paths() {
-  std::erase_if(paths_, [](const auto& entry) { return entry.second.use_count() == 1; });
-  for (const auto& [route, path] : paths_) {
-    path->update(mesh_.topology().follow(mesh_.router().self(), route), context_.now);
-  }
+void FlowTable::follow_topology() {
+  if (std::exchange(topology_version_, mesh_.topology().version()) == mesh_.topology().version()) return;
+  paths_.update();
+  review_flows();
 }
 
 void FlowTable::review_flows() {
-  reviewed_at_ = context_.now;
   awaiting_open_ = 0;
   for (auto& [id, entry] : flows_) {
-    if (entry.flow.review()) wake(id);
+    const bool moved = steer(entry);
+    if (entry.flow.review() || moved) wake(id);
     if (entry.flow.state() == Flow::State::kAwaitingOpen) ++awaiting_open_;
   }
 }
 
-void FlowTable::service() {
-  if (std::exchange(topology_version_, mesh_.topology().version()) != mesh_.topology().version()) {
-    update_paths();
-    review_flows();
+// While its edges differ on the route, a flow's last frame can be lost where the other edge is not looking.
+void FlowTable::probe_some() {
+  ++probe_turn_;
+  for (auto& [id, entry] : flows_) {
+    if ((id.number + probe_turn_) % kProbeSpread != 0) continue;
+    if (std::exchange(entry.probed_version, topology_version_) != topology_version_) entry.flow.probe();
   }
+}
+
+void FlowTable::service() {
+  follow_topology();
   const auto run_all = [this](std::vector<FlowId>& ids, bool late) {
     running_.swap(ids);
     for (const FlowId& id : running_) run(id, late);
@@ -163,6 +245,7 @@ void FlowTable::run(const FlowId& id, bool late) {
   Entry& entry = found->second;
   (late ? entry.late : entry.ready) = false;
   entry.flow.service(late);
+  if (entry.flow.state() != Flow::State::kDialing) note_dial_over(entry);
   if (entry.flow.state() == Flow::State::kClosed) {
     forget(id);
   } else if (entry.flow.wants_late_service() && !std::exchange(entry.late, true)) {
@@ -178,6 +261,14 @@ std::optional<Time> FlowTable::deadline() const {
 
 void FlowTable::for_each(const std::function<void(const Flow&)>& visit) const {
   for (const auto& [id, entry] : flows_) visit(entry.flow);
+}
+
+size_t FlowTable::for_some(size_t cursor, size_t count, const std::function<void(const Flow&)>& visit) const {
+  for (size_t work = 0; cursor < flows_.bucket_count() && work < 2 * count; ++cursor, ++work) {
+    for (auto entry = flows_.begin(cursor); entry != flows_.end(cursor); ++entry, ++work)
+      visit(entry->second.flow);
+  }
+  return cursor < flows_.bucket_count() ? cursor : 0;
 }
 
 }  // namespace shortpipe::tunnel

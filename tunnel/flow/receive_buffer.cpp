@@ -6,8 +6,9 @@ namespace shortpipe::tunnel {
 
 void ReceiveBuffer::insert(uint64_t offset, Slice chunk) {
   const size_t size = chunk.size();
-  if (size > 0 && offset + size > delivered_ && chunks_.try_emplace(offset, std::move(chunk)).second)
-    held_ += size;
+  if (size == 0 || offset + size <= delivered_ || chunks_.contains(offset)) return;
+  chunks_[offset] = std::move(chunk);
+  held_ += size;
 }
 
 void ReceiveBuffer::deliver(Leg& leg) {

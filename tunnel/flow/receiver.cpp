@@ -10,10 +10,15 @@ void Receiver::on_data(uint64_t offset, Slice chunk) {
   const uint64_t affordable = channel_.context.memory.free() > 0 ? kMaxWindow : kFlowReserve;
   if (offset > buffer_.delivered() + affordable) {
     channel_.context.counters.shed_bytes += chunk.size();
+    dropped_until_ = std::max(dropped_until_, offset + chunk.size());
     channel_.send(FrameType::kLost, offset);
     return;
   }
   buffer_.insert(offset, std::move(chunk));
+}
+
+void Receiver::repeat_losses() {
+  if (buffer_.delivered() < dropped_until_) channel_.send(FrameType::kLost, buffer_.delivered());
 }
 
 void Receiver::deliver(Leg& leg) {

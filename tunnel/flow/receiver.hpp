@@ -20,6 +20,8 @@ class Receiver {
   bool ack_is_urgent() const;
   void acknowledge(uint8_t flags = 0);
   Bytes window() const;
+  // The report of data dropped here may itself have been lost.
+  void repeat_losses();
 
   bool done() const { return done_; }
   const ReceiveBuffer& buffer() const { return buffer_; }
@@ -30,6 +32,7 @@ class Receiver {
   FadingSum recently_delivered_;
   std::optional<uint64_t> size_;
   uint64_t acknowledged_ = 0;
+  uint64_t dropped_until_ = 0;
   bool done_ = false;
   bool done_acknowledged_ = false;
 };

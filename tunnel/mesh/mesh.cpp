@@ -5,29 +5,55 @@
 namespace shortpipe::tunnel {
 namespace {
 
+bool differ(double a, double b, double noise) { return std::abs(a - b) > std::min(a, b) / 4 + noise; }
+bool differ(Rate a, Rate b) { return differ(a.bits_per_second, b.bits_per_second, 100e3); }
+bool differ(Duration a, Duration b, Duration noise) {
+  return differ(to_seconds(a), to_seconds(b), to_seconds(noise));
+}
+
 // Windows need measurements only roughly, and every announcement crosses every segment.
-bool worth_announcing(const SegmentState& told, const SegmentState& now) {
-  const auto moved = [](double a, double b, double noise) {
-    return std::abs(a - b) > std::min(a, b) / 4 + noise;
-  };
-  return told.was_full != now.was_full ||
-         moved(told.capacity.bits_per_second, now.capacity.bits_per_second, 100e3) ||
-         moved(to_seconds(told.min_rtt), to_seconds(now.min_rtt), 0.001) ||
-         moved(to_seconds(told.transit_time), to_seconds(now.transit_time), 0.005);
+bool matters_to_windows(const SegmentState& told, const SegmentState& now) {
+  return told.was_full != now.was_full || differ(told.capacity, now.capacity) ||
+         differ(told.min_rtt, now.min_rtt, 1ms) || differ(told.transit_time, now.transit_time, 5ms);
+}
+
+bool matters_at_all(const SegmentState& told, const SegmentState& now) {
+  const double sending = std::max(told.sending, now.sending).bits_per_second;
+  return std::abs(told.sending.bits_per_second - now.sending.bits_per_second) > sending / 20 + 20e3 ||
+         differ(told.speed, now.speed) || differ(told.loss, now.loss, 0.001) ||
+         differ(told.rtt, now.rtt, 2ms) || told.congestion != now.congestion || told.buffer != now.buffer ||
+         told.lanes != now.lanes;
 }
 
 }  // namespace
 
-Mesh::Mesh(Context& context) : context_(context), router_(context.settings, topology_) {
-  const Settings& settings = context.settings;
-  for (const auto& [between, pinned] : settings.segments) {
-    if (between[0] != settings.self && between[1] != settings.self) continue;
-    const std::string& peer = between[0] == settings.self ? between[1] : between[0];
-    segments_.try_emplace(segment_id(settings.self, peer), context, peer, pinned);
-  }
+Mesh::Mesh(Context& context) : context_(context), router_(context, topology_) {
+  match_segments_to_settings();
   // A restarted node's count starts above its old one, unless the clock was set back; see `learn`.
-  announced_.sequence = settings.started;
+  announced_.sequence = context.settings.started;
   announce();
+}
+
+void Mesh::reconfigure(Directory directory) {
+  router_.reconfigure(std::move(directory));
+  match_segments_to_settings();
+  announce();
+}
+
+void Mesh::match_segments_to_settings() {
+  std::map<SegmentId, Segment> before = std::exchange(segments_, {});
+  for (const Settings::Segment& settings : context_.settings.segments) {
+    const auto& [a, b] = settings.between;
+    if (a != context_.settings.self && b != context_.settings.self) continue;
+    const SegmentId id = segment_id(a, b, settings.name);
+    segments_.insert(before.extract(id));
+    segments_.try_emplace(id, context_, settings).first->second.reconfigure(settings);
+  }
+}
+
+FairQueue& Mesh::queue_of(const Route& route) {
+  const auto first = segments_.find(route[0]);
+  return first != segments_.end() ? first->second.queue() : no_queue_;
 }
 
 void Mesh::send(Frame frame) {
@@ -70,6 +96,7 @@ bool Mesh::dispatch(Segment& from, std::vector<Frame>& arrived) {
 
 void Mesh::forward(Segment& from, Frame frame) {
   ++frame.hop;
+  forwarded_at_ = context_.now;
   if (frame.type == FrameType::kReset) {
     from.queue().cancel(frame.flow, 0);
     const auto next = segments_.find(frame.route[frame.hop]);
@@ -100,41 +127,52 @@ bool Mesh::learn(Segment& from, const Frame& frame) {
 }
 
 void Mesh::tick(std::vector<Frame>& arrived) {
-  bool news = false;
-  auto told = announced_.segments.begin();
   for (auto& [id, segment] : segments_) {
     segment.tick(ready_);
     dispatch(segment, arrived);
-    news = worth_announcing(*told++, segment.state()) || news;
   }
-  if (news) announce();
+  if (has_news(own_state())) announce();
+}
+
+// The more nodes there are, the less often each tells its measurements, so a segment's load stays the same.
+bool Mesh::has_news(const NodeState& state) const {
+  const Duration since = context_.now - announced_at_;
+  const Duration pace = 25ms * static_cast<int64_t>(topology_.states().size());
+  const auto is_known = [&](const SegmentState& told, const SegmentState& now) {
+    return told.shape() == now.shape() && !(since >= pace / 2 && matters_to_windows(told, now)) &&
+           !(since >= std::max<Duration>(2 * pace, 1s) && matters_at_all(told, now));
+  };
+  return !std::ranges::equal(announced_.segments, state.segments, is_known);
 }
 
 void Mesh::announce_changes() {
-  auto told = announced_.segments.begin();
-  for (const auto& [id, segment] : segments_) {
-    if (segment.breaks() != told++->breaks) return announce();
+  const auto breaks_of = [](const auto& entry) { return entry.second.breaks(); };
+  if (context_.leaving != announced_.leaving ||
+      !std::ranges::equal(announced_.segments, segments_, {}, &SegmentState::breaks, breaks_of)) {
+    announce();
   }
 }
 
 void Mesh::announce() {
   const NodeState before = std::exchange(announced_, own_state());
+  announced_at_ = context_.now;
   topology_.learn(announced_);
   const Frame announcement = frame_of(announced_);
-  size_t index = 0;
   for (auto& [id, segment] : segments_) {
-    // After a break, the neighbour may have missed anything.
-    if (index < before.segments.size() && before.segments[index++].breaks != segment.breaks()) {
-      for (const auto& [node, state] : topology_.states()) segment.push(frame_of(state));
-    } else {
+    const auto told = std::ranges::lower_bound(before.segments, id, {}, &SegmentState::id);
+    if (told != before.segments.end() && told->id == id && told->breaks == segment.breaks()) {
       segment.push(announcement);
+    } else if (segment.up()) {
+      // After a break, the neighbour may have missed anything.
+      for (const auto& [node, state] : topology_.states()) segment.push(frame_of(state));
     }
   }
 }
 
 NodeState Mesh::own_state() const {
-  NodeState state{router_.self(), context_.settings.incarnation, context_.settings.started,
-                  announced_.sequence + 1};
+  NodeState state{
+      router_.self(),   context_.settings.incarnation, context_.settings.started, announced_.sequence + 1, {},
+      context_.leaving, context_.settings.file_digest};
   for (const auto& [id, segment] : segments_) state.segments.push_back(segment.state());
   return state;
 }

@@ -11,6 +11,8 @@ namespace shortpipe::tunnel {
 class Mesh {
  public:
   explicit Mesh(Context& context);
+  // For when the settings have been replaced. The lanes of segments that are gone must have been detached.
+  void reconfigure(Directory directory);
 
   std::map<SegmentId, Segment>& segments() { return segments_; }
   const Topology& topology() const { return topology_; }
@@ -19,7 +21,9 @@ class Mesh {
   // Queues a frame for the segment `route[hop]`.
   void send(Frame frame);
   // The queue in which this node's frames for the route wait.
-  FairQueue& queue_of(const Route& route) { return segments_.at(route[0]).queue(); }
+  FairQueue& queue_of(const Route& route);
+  // When it last passed on a frame of other edges.
+  Time forwarded_at() const { return forwarded_at_; }
 
   // These append the frames that end at this node to `arrived`. False means a breach of the protocol.
   bool receive(Segment& from, Frame frame, std::vector<Frame>& arrived);
@@ -30,6 +34,8 @@ class Mesh {
   void transmit(std::vector<FlowId>& served);
 
  private:
+  void match_segments_to_settings();
+  bool has_news(const NodeState& state) const;
   bool dispatch(Segment& from, std::vector<Frame>& arrived);
   void forward(Segment& from, Frame frame);
   void relieve_memory(Segment& segment);
@@ -42,7 +48,10 @@ class Mesh {
   std::map<SegmentId, Segment> segments_;
   Topology topology_;
   Router router_;
+  FairQueue no_queue_{context_};  // stays empty, for routes whose segment is gone
   NodeState announced_;
+  Time announced_at_;
+  Time forwarded_at_;
   Time contest_again_at_;
   std::vector<Frame> ready_;
 };

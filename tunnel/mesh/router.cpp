@@ -1,100 +1,147 @@
 #include "tunnel/mesh/router.hpp"
 
-#include <fmt/core.h>
-
-#include <deque>
 #include <utility>
 
-#include "base/error.hpp"
+#include "tunnel/mesh/route_search.hpp"
 
 namespace shortpipe::tunnel {
 namespace {
 
-template <class Id>
-void claim(std::unordered_map<Id, std::string>& names, Id id, const std::string& name) {
-  const auto [holder, added] = names.try_emplace(id, name);
-  if (!added) {
-    throw InputError(
-        fmt::format("'{}' and '{}' happen to hash to one identifier; rename a node", holder->second, name));
-  }
+// A cheaper route must stay cheaper for this long.
+constexpr Duration kDwell = 3s;
+// A course that nothing has asked about for this long has no traffic to disturb.
+constexpr Duration kUnusedAfter = 5s;
+
+bool crosses(const std::optional<Route>& route, SegmentId segment) {
+  return route && std::ranges::find(*route, segment) != route->end();
 }
 
 }  // namespace
 
-Router::Router(const Settings& settings, const Topology& topology)
-    : settings_(settings), topology_(topology), self_(node_id(settings.self)) {
-  for (const Settings::Node& node : settings.nodes) {
-    const NodeId id = node_id(node.name);
-    claim(names_, id, node.name);
-    for (const Prefix& prefix : node.prefixes) owners_[prefix.address] = {prefix, id};
-  }
-  std::unordered_map<SegmentId, std::string> segment_names;
-  for (const Settings::Segment& segment : settings.segments) {
-    const auto& [a, b] = segment.between;
-    const SegmentId id = segment_id(a, b);
-    claim(segment_names, id, fmt::format("{}-{}", a, b));
-    neighbours_[node_id(a)].push_back({node_id(b), id});
-    neighbours_[node_id(b)].push_back({node_id(a), id});
-  }
-}
+Router::Router(const Context& context, const Topology& topology)
+    : context_(context),
+      topology_(topology),
+      self_(node_id(context.settings.self)),
+      directory_(context.settings) {}
 
-std::string Router::name_of(NodeId node) const {
-  const auto found = names_.find(node);
-  return found != names_.end() ? found->second : fmt::format("#{:08x}", static_cast<uint32_t>(node));
-}
-
-std::optional<NodeId> Router::owner_of(const IpAddress& address) const {
-  const auto after = owners_.upper_bound(address);
-  if (after == owners_.begin()) return std::nullopt;
-  const auto& [prefix, node] = std::prev(after)->second;
-  return prefix.contains(address) ? std::optional(node) : std::nullopt;
+void Router::reconfigure(Directory directory) {
+  directory_ = std::move(directory);
+  round_ends_at_ = {};
 }
 
 bool Router::joins(const Chain& chain, NodeId destination) const {
-  const NodeId first = node_id(chain.front());
-  const NodeId last = node_id(chain.back());
+  const NodeId first = node_id(chain.nodes.front());
+  const NodeId last = node_id(chain.nodes.back());
   return (first == self_ && last == destination) || (last == self_ && first == destination);
 }
 
-std::optional<Route> Router::pick(NodeId destination, const Chain* preferred) {
-  if (preferred != nullptr) {
-    if (auto route = along(*preferred, destination)) return route;
-  }
-  if (std::exchange(routes_version_, topology_.version()) != topology_.version()) recompute();
-  const auto found = routes_.find(destination);
-  return found != routes_.end() ? std::optional(found->second) : std::nullopt;
+bool Router::reaches(NodeId destination) {
+  start_round_if_due();
+  return cheapest(Drawback::kSilent).contains(destination);
 }
 
-// The stretch of the chain between this node and `destination`, if it has both and is up.
-std::optional<Route> Router::along(const Chain& chain, NodeId destination) const {
-  const auto from = std::ranges::find(chain, self_, node_id);
-  const auto to = std::ranges::find(chain, destination, node_id);
-  if (from == chain.end() || to == chain.end() || from == to) return std::nullopt;
+Course& Router::course(NodeId destination, const Chain* preferred) {
+  const auto [entry, added] =
+      courses_.try_emplace({destination, preferred != nullptr ? *preferred : Chain()});
+  if (added) entry->second = {.destination = destination, .preferred = entry->first.second};
+  return entry->second;
+}
+
+const std::optional<Route>& Router::route(Course& course) {
+  start_round_if_due();
+  if (std::exchange(course.round, round_) != round_) {
+    if (context_.now - std::exchange(course.chosen_at, context_.now) > kUnusedAfter) course.route.reset();
+    course.route = choose(course);
+  }
+  return course.route;
+}
+
+void Router::start_round_if_due() {
+  if (context_.now < round_ends_at_ && topology_version_ == topology_.version()) return;
+  ++round_;
+  topology_version_ = topology_.version();
+  round_ends_at_ = context_.now + 1s;
+  cheapest_.clear();
+}
+
+const Router::Routes& Router::cheapest(Drawback tolerated) {
+  const auto [entry, added] = cheapest_.try_emplace(tolerated);
+  if (added) entry->second = cheapest_routes(topology_, self_, tolerated);
+  return entry->second;
+}
+
+std::optional<Route> Router::choose(Course& course) {
+  for (const Drawback tolerated :
+       {Drawback::kNone, Drawback::kStandby, Drawback::kLeaving, Drawback::kSilent}) {
+    const Routes& routes = cheapest(tolerated);
+    const auto best = routes.find(course.destination);
+    if (best == routes.end()) continue;
+    const std::optional<Route> chain = first_good_chain(course, tolerated, state_of(best->second).cost);
+    const Route wanted = chain.value_or(best->second);
+    if (wanted != course.route && stays(course, state_of(wanted), chain.has_value())) return course.route;
+    course.outdone_since.reset();
+    return wanted;
+  }
+  return std::nullopt;
+}
+
+std::optional<Route> Router::first_good_chain(const Course& course, Drawback tolerated,
+                                              const Cost& best) const {
+  const auto if_good = [&](const Chain& chain) -> std::optional<Route> {
+    const std::optional<Route> route = along(chain, course, tolerated);
+    if (!route) return std::nullopt;
+    // A degraded chain is left only for something better, and not taken again until it has recovered.
+    const RouteState state = state_of(*route);
+    return !state.degraded || (route == course.route && !best.clearly_beats(state.cost)) ? route
+                                                                                         : std::nullopt;
+  };
+  if (const auto route = if_good(course.preferred)) return route;
+  for (const Chain& chain : context_.settings.chains) {
+    if (const auto route = if_good(chain)) return route;
+  }
+  return std::nullopt;
+}
+
+// The stretch of the chain between this node and the destination, if it has both and is up.
+std::optional<Route> Router::along(const Chain& chain, const Course& course, Drawback tolerated) const {
+  const std::vector<std::string>& nodes = chain.nodes;
+  const auto from = std::ranges::find(nodes, self_, node_id);
+  const auto to = std::ranges::find(nodes, course.destination, node_id);
+  if (from == nodes.end() || to == nodes.end() || from == to) return std::nullopt;
+
+  // Of several segments between two nodes, the one in use has a head start.
+  const auto rank = [&](const Hop& hop) {
+    const bool in_use = crosses(course.route, hop.segment);
+    return std::tuple(hop.drawback, hop.settling && !in_use, hop.cost.total() * (in_use ? 3 : 4));
+  };
   Route route;
   const int step = from < to ? 1 : -1;
-  for (auto here = from; here != to; here += step) route.push_back(segment_id(here[0], here[step]));
-  return is_up(route) ? std::optional(route) : std::nullopt;
+  for (auto here = from; here != to; here += step) {
+    const std::string name =
+        chain.segment_after(static_cast<size_t>(std::min(here, here + step) - nodes.begin()));
+    std::vector<Hop> hops = topology_.hops_from(node_id(*here), here != from);
+    std::erase_if(hops, [&](const Hop& hop) {
+      return hop.peer != node_id(here[step]) || hop.drawback > tolerated ||
+             (!name.empty() && hop.segment != segment_id(*here, here[step], name));
+    });
+    if (hops.empty()) return std::nullopt;
+    route.push_back(std::ranges::min(hops, {}, rank).segment);
+  }
+  return route;
 }
 
-void Router::recompute() {
-  routes_ = {{self_, Route()}};
-  for (std::deque frontier{self_}; !frontier.empty(); frontier.pop_front()) {
-    const Route so_far = routes_[frontier.front()];
-    if (so_far.size() == Route::kMaxSize) break;
-    for (const auto& [node, segment] : neighbours_[frontier.front()]) {
-      if (routes_.contains(node) || !topology_.is_up(frontier.front(), segment)) continue;
-      (routes_[node] = so_far).push_back(segment);
-      frontier.push_back(node);
-    }
+// Whether the course keeps its route, although another is wanted.
+bool Router::stays(Course& course, const RouteState& wanted, bool is_chain) const {
+  const RouteState present = course.route ? state_of(*course.route) : RouteState();
+  if (!present.up) return false;
+  if (wanted.settling && present.is_sound() && !present.degraded) return true;
+  if (present.drawback > wanted.drawback || is_chain) return false;
+  if (!wanted.cost.clearly_beats(present.cost)) {
+    course.outdone_since.reset();
+    return true;
   }
-  routes_.erase(self_);
-
-  // Backwards, so that the earlier chain has the last word.
-  for (auto chain = settings_.chains.rbegin(); chain != settings_.chains.rend(); ++chain) {
-    for (const std::string& name : *chain) {
-      if (const auto route = along(*chain, node_id(name))) routes_[node_id(name)] = *route;
-    }
-  }
+  if (!course.outdone_since) course.outdone_since = context_.now;
+  return !present.degraded && context_.now - *course.outdone_since < kDwell;
 }
 
 }  // namespace shortpipe::tunnel

@@ -2,46 +2,74 @@
 
 #include <map>
 #include <optional>
-#include <unordered_map>
 
+#include "tunnel/context.hpp"
+#include "tunnel/mesh/directory.hpp"
 #include "tunnel/mesh/topology.hpp"
-#include "tunnel/settings.hpp"
 
 namespace shortpipe::tunnel {
 
-// Knows which node an address is behind, and picks the route to it.
+// The router's standing choice for the traffic to one node that prefers one chain. It outlives reloads.
+struct Course {
+  NodeId destination{};
+  Chain preferred;  // may be empty
+  std::optional<Route> route;
+  uint64_t round = 0;  // the router's, when it was chosen
+  Time chosen_at;
+  std::optional<Time> outdone_since;
+};
+
+// Picks routes: the first working chain, or else the cheapest route, without flapping between them.
 class Router {
  public:
-  // Throws InputError if two names give the same identifier.
-  Router(const Settings& settings, const Topology& topology);
+  Router(const Context& context, const Topology& topology);
+  // For when the settings have been replaced.
+  void reconfigure(Directory directory);
 
   NodeId self() const { return self_; }
-  std::string name_of(NodeId node) const;
-  std::optional<NodeId> owner_of(const IpAddress& address) const;
+  std::string name_of(NodeId node) const { return directory_.name_of(node); }
+  std::string label_of(SegmentId segment) const { return directory_.label_of(segment); }
 
   // Whether the chain runs between this node and `destination`, in either direction.
   bool joins(const Chain& chain, NodeId destination) const;
-  // The first that is up of: `preferred`, the file's chains, the route with the fewest segments.
-  std::optional<Route> pick(NodeId destination, const Chain* preferred = nullptr);
-  bool is_up(const Route& route) const { return topology_.follow(self_, route).up; }
+  bool reaches(NodeId destination);
+  bool is_sound(const Route& route) const { return state_of(route).is_sound(); }
+
+  Course& course(NodeId destination, const Chain* preferred = nullptr);
+  // Cheap enough to call for each packet.
+  const std::optional<Route>& route(Course& course);
+  std::optional<Route> pick(NodeId destination, const Chain* preferred = nullptr) {
+    return route(course(destination, preferred));
+  }
+
+  // What `pick` would say, without counting as a use.
+  std::optional<Route> peek(NodeId destination) {
+    Course copy = course(destination);
+    return route(copy);
+  }
 
  private:
-  struct Neighbour {
-    NodeId node;
-    SegmentId segment;
-  };
+  using Routes = std::unordered_map<NodeId, Route>;
 
-  std::optional<Route> along(const Chain& chain, NodeId destination) const;
-  void recompute();
+  RouteState state_of(const Route& route) const { return topology_.follow(self_, route); }
+  void start_round_if_due();
+  const Routes& cheapest(Drawback tolerated);
+  std::optional<Route> choose(Course& course);
+  std::optional<Route> first_good_chain(const Course& course, Drawback tolerated, const Cost& best) const;
+  std::optional<Route> along(const Chain& chain, const Course& course, Drawback tolerated) const;
+  bool stays(Course& course, const RouteState& wanted, bool is_chain) const;
 
-  const Settings& settings_;
+  const Context& context_;
   const Topology& topology_;
   NodeId self_;
-  std::unordered_map<NodeId, std::string> names_;
-  std::map<IpAddress, std::pair<Prefix, NodeId>> owners_;  // by first address; no two overlap
-  std::unordered_map<NodeId, std::vector<Neighbour>> neighbours_;
-  std::unordered_map<NodeId, Route> routes_;
-  std::optional<uint64_t> routes_version_;
+  Directory directory_;
+  std::map<std::pair<NodeId, Chain>, Course> courses_;
+
+  // Everything is chosen anew in each round: when the topology changes, and once a second.
+  uint64_t round_ = 0;
+  uint64_t topology_version_ = 0;
+  Time round_ends_at_;
+  std::map<Drawback, Routes> cheapest_;
 };
 
 }  // namespace shortpipe::tunnel

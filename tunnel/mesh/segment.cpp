@@ -6,28 +6,58 @@
 
 namespace shortpipe::tunnel {
 
-Segment::Segment(Context& context, std::string peer, const Pinned& pinned)
+// The first fits IPv6's least MTU, and the second IPv4's.
+constexpr uint16_t kSmallSegment = 1200;
+constexpr uint16_t kSmallestSegment = 536;
+constexpr Duration kSmallSegmentsFor = 1h;
+
+Segment::Segment(Context& context, const Settings::Segment& settings)
     : context_(context),
-      peer_(std::move(peer)),
-      id_(segment_id(context.settings.self, peer_)),
+      settings_(settings),
+      id_(segment_id(settings.between[0], settings.between[1], settings.name)),
       bulk_(context),
-      tuner_(pinned, context.settings.abilities, context.now),
+      tuner_(settings_.pinned, context.settings.abilities, context.now),
       measured_at_(context.now) {}
+
+void Segment::reconfigure(const Settings::Segment& settings) { settings_ = settings; }
 
 bool Segment::up() const {
   return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.lane != nullptr; });
 }
 
+std::string_view Segment::condition() const {
+  if (!up()) return "down";
+  if (silent_) return "silent";
+  return reputation_.is_degraded() ? "degraded" : "up";
+}
+
 SegmentState Segment::state() const {
   const Measurements& measured = tuner_.measured();
-  return {id_,
-          node_id(peer_),
-          up(),
-          breaks_,
-          measured.min_rtt,
-          transit_time(measured),
-          measured.capacity,
-          measured.was_full};
+  const Choices& choices = tuner_.choices();
+  return {.id = id_,
+          .peer = node_id(peer()),
+          .up = up(),
+          .breaks = breaks_,
+          .min_rtt = measured.min_rtt,
+          .transit_time = transit_time(measured),
+          .capacity = measured.capacity,
+          .was_full = measured.was_full,
+          .standby = settings_.standby,
+          .silent = silent_,
+          .degraded = reputation_.is_degraded(),
+          .settling = reputation_.is_settling(),
+          .speed = reputation_.speed(),
+          .loss = std::min(measured.loss, 1.0),
+          .rtt = measured.rtt,
+          .sending = measured.sending,
+          .congestion = choices.congestion.name,
+          .buffer = choices.buffer.left_to_kernel ? Bytes() : choices.buffer.size,
+          .lanes = static_cast<uint8_t>(choices.lanes.count)};
+}
+
+uint16_t Segment::max_segment_size() const {
+  const auto [less, more] = std::minmax(max_segment_size_, peer_needs_.max_segment_size);
+  return less > 0 ? less : more;
 }
 
 unsigned Segment::bulk_lanes_wanted() const {
@@ -46,22 +76,22 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
     return fmt::format("it speaks protocol versions {} to {}, and this node {}", hello.oldest_version,
                        hello.newest_version, kProtocolVersion);
   }
-  if (hello.segment != id_) return "its network file gives one of the two nodes another name";
+  if (hello.segment != id_) return "its network file does not have this segment under the same names";
   if (hello.lane >= slots_.size()) return "it opened too many lanes";
 
   if (hello.incarnation != peer_hello_.incarnation) {
     if (up() && hello.started < peer_hello_.started) return "a newer process has the same name";
-    for (Slot& slot : slots_) abort(slot, "the peer restarted");
+    abort_lanes("the peer restarted");
     packet_order_ = {};
     peer_needs_ = {.receive_buffer = kIdleBuffer};
     peer_hello_ = hello;
   }
   Slot& slot = slots_[hello.lane];
   abort(slot, "the peer replaced the lane");
-  if (!up()) ++breaks_;
+  if (!up()) breaks_ = ++context_.breaks;
   slot = {.lane = &lane, .counters = lane.measure(), .restarted_at = context_.now};
   tuner_.observe_round_trip(context_.now, slot.counters.rtt);
-  heard_at_ = context_.now;
+  heartbeat_.restart();
   if (hello.lane == kFirstBulkLane) warm_up_.start(context_.now, tuner_);
   apply_choices();
   return std::nullopt;
@@ -72,6 +102,10 @@ void Segment::detach(Lane& lane) {
   if (slot != slots_.end()) forget(*slot);
 }
 
+void Segment::abort_lanes(const std::string& reason) {
+  for (Slot& slot : slots_) abort(slot, reason);
+}
+
 void Segment::abort(Slot& slot, const std::string& reason) {
   if (slot.lane == nullptr) return;
   slot.lane->abort(reason);
@@ -80,10 +114,11 @@ void Segment::abort(Slot& slot, const std::string& reason) {
 
 void Segment::forget(Slot& slot) {
   slot = {};
-  ++breaks_;
+  breaks_ = ++context_.breaks;
   ++context_.counters.lanes_broken;
   needs_sent_.reset();
   if (up()) return;
+  silent_ = false;
   express_.clear();
   express_bytes_ = 0;
   bulk_.clear();
@@ -91,6 +126,7 @@ void Segment::forget(Slot& slot) {
 
 void Segment::push(Frame frame) {
   if (!up()) return;
+  if (!frame.route.empty()) used_at_ = context_.now;
   if (frame.carries_payload() && (!frame.has(kLight) || express_bytes_ > kMaxExpressBacklog)) {
     bulk_.push(std::move(frame));
     return;
@@ -161,8 +197,11 @@ std::optional<Frame> Segment::pop_express() {
 }
 
 bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
-  heard_at_ = context_.now;
-  if (!frame.route.empty() && frame.route[frame.hop] != id_) return false;
+  heartbeat_.on_heard(context_.now);
+  if (!frame.route.empty()) {
+    if (frame.route[frame.hop] != id_) return false;
+    used_at_ = context_.now;
+  }
   switch (frame.type) {
     case FrameType::kPing:
       push({.type = FrameType::kPong, .position = frame.position});
@@ -196,10 +235,8 @@ void Segment::tick(std::vector<Frame>& ready) {
   const Time now = context_.now;
   const Duration slowest_frame = transit_time(tuner_.measured());
   packet_order_.skip_gaps_older_than(now - 2 * slowest_frame - 500ms, ready);
-  if (now - heard_at_ > kSilenceLimit + 4 * slowest_frame) {
-    for (Slot& slot : slots_) abort(slot, "the peer fell silent");
-  }
   measure();
+  check_health();
   if (!up()) return;
   apply_choices();
   if (keeps_warm(tuner_.measured(), tuner_.choices().congestion)) {
@@ -208,10 +245,31 @@ void Segment::tick(std::vector<Frame>& ready) {
     }
   }
   // A busy segment needs the round trip at every tick, to see its queue.
-  if (tuner_.measured().idle_for < 1s || now - pinged_at_ >= kHeartbeatInterval) {
-    pinged_at_ = now;
+  if (heartbeat_.is_due(now, tuner_.measured().idle_for < 1s || now - used_at_ < 5s)) {
+    heartbeat_.on_asked(now, tuner_.measured());
     push({.type = FrameType::kPing, .position = static_cast<uint64_t>(now.time_since_epoch().count())});
   }
+}
+
+void Segment::check_health() {
+  const Time now = context_.now;
+  if (now - shrunk_at_ > kSmallSegmentsFor) max_segment_size_ = 0;
+  const bool hopeless = heartbeat_.is_hopeless(now);
+  for (Slot& slot : slots_) {
+    if (!hopeless && slot.progress.stuck_for(now) <= heartbeat_.give_up_after()) continue;
+    shrink_packets_if_they_stall(slot);
+    abort(slot, hopeless ? "the peer fell silent" : "its data stopped getting through");
+  }
+  const bool was_silent = std::exchange(silent_, up() && heartbeat_.is_overdue(now));
+  if (silent_ && !was_silent) ++context_.counters.silences;
+  reputation_.observe(now, up() && !silent_, tuner_.measured());
+}
+
+void Segment::shrink_packets_if_they_stall(const Slot& slot) {
+  const bool is_small = slot.counters.segment_size <= kSmallSegment;
+  if (!slot.progress.stuck_at_first_packet_over(is_small ? kSmallestSegment : kSmallSegment)) return;
+  max_segment_size_ = is_small ? kSmallestSegment : kSmallSegment;
+  shrunk_at_ = context_.now;
 }
 
 void Segment::measure() {
@@ -219,6 +277,7 @@ void Segment::measure() {
   for (Slot& slot : slots_) {
     if (slot.lane == nullptr) continue;
     const LaneCounters counters = slot.lane->measure();
+    slot.progress.observe(context_.now, slot.counters, counters);
     sample.add(std::exchange(slot.counters, counters), counters);
   }
   sample.backlogged = !bulk_.empty();
@@ -237,7 +296,7 @@ void Segment::apply_choices() {
   for (const Slot& slot : slots_) {
     if (slot.lane != nullptr) slot.lane->apply(settings);
   }
-  const Needs needs{static_cast<uint8_t>(choices.lanes.count), choices.buffer.size};
+  const Needs needs{static_cast<uint8_t>(choices.lanes.count), choices.buffer.size, max_segment_size_};
   if (std::exchange(needs_sent_, needs) != needs) {
     push({.type = FrameType::kNeeds, .body = encode(needs, context_.memory)});
   }

@@ -6,8 +6,11 @@
 
 #include "tunnel/limits.hpp"
 #include "tunnel/mesh/fair_queue.hpp"
+#include "tunnel/mesh/heartbeat.hpp"
 #include "tunnel/mesh/lane.hpp"
+#include "tunnel/mesh/lane_progress.hpp"
 #include "tunnel/mesh/packet_order.hpp"
+#include "tunnel/mesh/reputation.hpp"
 #include "tunnel/mesh/warm_up.hpp"
 #include "tunnel/tuning/tuner.hpp"
 #include "tunnel/wire/messages.hpp"
@@ -17,21 +20,33 @@ namespace shortpipe::tunnel {
 // This node's end of the tunnel to one neighbour: its lanes, and the frames that wait for them.
 class Segment {
  public:
-  Segment(Context& context, std::string peer, const Pinned& pinned);
+  Segment(Context& context, const Settings::Segment& settings);
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  // Its ends and name stay, but for their letter case.
+  void reconfigure(const Settings::Segment& settings);
 
   SegmentId id() const { return id_; }
-  const std::string& peer() const { return peer_; }
+  const std::string& peer() const {
+    return settings_.between[settings_.between[0] == context_.settings.self ? 1 : 0];
+  }
+  const std::string& name() const { return settings_.name; }
   bool up() const;
+  std::string_view condition() const;  // down, silent, degraded or up
+  bool has_lane(size_t lane) const { return slots_[lane].lane != nullptr; }
   uint32_t breaks() const { return breaks_; }
   SegmentState state() const;
   const Tuner& tuner() const { return tuner_; }
   // Each direction's sender uses as many as it chose, so the dialler keeps the greater number open.
   unsigned bulk_lanes_wanted() const;
+  // For the lanes to be dialled, once either end has seen large packets vanish. Otherwise 0.
+  uint16_t max_segment_size() const;
 
   Frame hello(uint8_t lane) const;
   // Takes a lane into use, or says why not.
   std::optional<std::string> attach(Lane& lane, const Hello& hello);
   void detach(Lane& lane);
+  void abort_lanes(const std::string& reason);
 
   // With no lane, the frame is dropped; the edges send it again when they learn that the segment is back.
   void push(Frame frame);
@@ -47,6 +62,7 @@ class Segment {
   struct Slot {
     Lane* lane = nullptr;
     LaneCounters counters;
+    LaneProgress progress;
     Time used_at;
     Time restarted_at;  // its congestion control
   };
@@ -59,10 +75,12 @@ class Segment {
   std::optional<Frame> pop_express();
   void warm_up();
   void measure();
+  void check_health();
+  void shrink_packets_if_they_stall(const Slot& slot);
   void apply_choices();
 
   Context& context_;
-  std::string peer_;
+  Settings::Segment settings_;
   SegmentId id_;
   std::array<Slot, 1 + kMaxBulkLanes> slots_;
   uint32_t breaks_ = 0;
@@ -78,8 +96,13 @@ class Segment {
   Tuner tuner_;
   WarmUp warm_up_;
   Time measured_at_;
-  Time heard_at_;
-  Time pinged_at_;
+
+  Heartbeat heartbeat_;
+  Reputation reputation_;
+  bool silent_ = false;
+  Time used_at_;  // by a frame with a route
+  uint16_t max_segment_size_ = 0;
+  Time shrunk_at_;
 };
 
 }  // namespace shortpipe::tunnel

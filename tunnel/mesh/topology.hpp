@@ -1,11 +1,25 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
-#include "tunnel/wire/messages.hpp"
+#include "tunnel/mesh/cost.hpp"
 
 namespace shortpipe::tunnel {
+
+// Why a segment that is up is still a last resort, from the mildest reason on.
+enum class Drawback : uint8_t { kNone, kStandby, kLeaving, kSilent };
+
+// A segment that both of its ends call up.
+struct Hop {
+  SegmentId segment{};
+  NodeId peer{};
+  Cost cost;
+  Drawback drawback{};
+  bool degraded = false;
+  bool settling = false;
+};
 
 // A route from this node, summed up from what its nodes have flooded.
 struct RouteState {
@@ -16,9 +30,17 @@ struct RouteState {
   Duration transit_time{};
   Rate bottleneck;  // as measured
   Rate ceiling;     // as hoped for, where segments have not shown their limit yet
+  Cost cost;
+  Drawback drawback{};  // the worst
+  bool degraded = false;
+  bool settling = false;
+
+  // Traffic has no reason to flee it.
+  bool is_sound() const { return up && drawback <= Drawback::kStandby; }
 };
 
-// The newest state that each node has flooded.
+// The newest state that each node has flooded. It alone says what is connected, so a node can route over
+// segments that its own version of the file lacks.
 class Topology {
  public:
   // Keeps the state if it is news.
@@ -26,13 +48,16 @@ class Topology {
   const std::map<NodeId, NodeState>& states() const { return states_; }
   const NodeState* find(NodeId node) const;
 
+  // A node that is leaving still serves its own traffic, but is a drawback `in_transit`.
+  std::vector<Hop> hops_from(NodeId node, bool in_transit) const;
   bool is_up(NodeId from, SegmentId segment) const;
   RouteState follow(NodeId from, const Route& route) const;
-  // Rises when a segment comes, goes or breaks, but not for new measurements.
+  // Rises when a segment comes, goes, breaks or is judged anew, but not for new measurements.
   uint64_t version() const { return version_; }
 
  private:
   const SegmentState* find(NodeId node, SegmentId segment) const;
+  std::optional<Hop> hop(const NodeState& from, const SegmentState& out, bool in_transit) const;
 
   std::map<NodeId, NodeState> states_;
   uint64_t version_ = 0;

@@ -9,14 +9,16 @@
 
 namespace shortpipe::tunnel {
 
+struct Course;
+
 // What an edge remembers about the packets that it sends for one tuple.
 struct Conversation {
   NodeId exit{};
-  uint64_t label = 0;            // stands for the tuple in the queues along the chain
-  const Chain* chain = nullptr;  // from a rule, if it started here
-  bool is_reply = false;         // it started at the other edge, and goes back the way that it came
-  std::optional<Route> route;
-  std::optional<uint64_t> routed_at;  // the topology's version
+  uint64_t label = 0;  // stands for the tuple in the queues along the chain
+  Course* course = nullptr;
+  bool is_reply = false;  // it started at the other edge, and goes back the way that it came
+  std::optional<Route> way_back;
+  std::optional<uint64_t> checked_at;  // the topology's version
   FadingSum recently_sent;
   Time used_at;
 };

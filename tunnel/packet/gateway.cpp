@@ -15,7 +15,7 @@ void Gateway::from_host(ByteView bytes) {
   const std::optional<IpPacket> packet = IpPacket::parse(bytes);
   if (!packet || bytes.size() > kMaxFrameBody) return;
   // The kernel also sends its own multicast into the device.
-  const std::optional<NodeId> exit = router_.owner_of(packet->tuple.destination.address);
+  const std::optional<NodeId> exit = addresses_.owner_of(packet->tuple.destination.address);
   if (!exit || exit == router_.self()) return;
   if (!may_come_from(*packet, router_.self()))
     return refuse(*packet, Cause::kProhibited, context_.counters.spoofed);
@@ -26,9 +26,9 @@ void Gateway::from_host(ByteView bytes) {
 
 // A router on the way to a node's hosts may have any address, but it can only report on packets for them.
 bool Gateway::may_come_from(const IpPacket& packet, NodeId origin) const {
-  return router_.owner_of(packet.tuple.source.address) == origin ||
+  return addresses_.owner_of(packet.tuple.source.address) == origin ||
          (packet.quoted && packet.quoted->source.address == packet.tuple.destination.address &&
-          router_.owner_of(packet.quoted->destination.address) == origin);
+          addresses_.owner_of(packet.quoted->destination.address) == origin);
 }
 
 Conversation* Gateway::known_conversation(const IpPacket& packet) {
@@ -51,18 +51,18 @@ void Gateway::start(const IpPacket& packet, NodeId exit) {
     return;
   }
   const Conversation conversation{
-      .exit = exit, .label = packet.tuple.hash(secret_), .chain = treatment.chain};
+      .exit = exit, .label = packet.tuple.hash(secret_), .course = &router_.course(exit, treatment.chain)};
   carry(packet, conversations_.remember(packet.tuple, conversation, context_.now));
 }
 
 void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
   const uint64_t version = mesh_.topology().version();
-  if (std::exchange(conversation.routed_at, version) != version &&
-      !(conversation.is_reply && conversation.route && router_.is_up(*conversation.route))) {
-    conversation.route = router_.pick(conversation.exit, conversation.chain);
-  }
-  if (!conversation.route)
-    return refuse(packet, Cause::kNetworkUnreachable, context_.counters.packets_dropped);
+  std::optional<Route>& way_back = conversation.way_back;
+  if (way_back && std::exchange(conversation.checked_at, version) != version && !router_.is_sound(*way_back))
+    way_back.reset();
+  if (conversation.course == nullptr && !way_back) conversation.course = &router_.course(conversation.exit);
+  const std::optional<Route>& route = way_back ? way_back : router_.route(*conversation.course);
+  if (!route) return refuse(packet, Cause::kNetworkUnreachable, context_.counters.packets_dropped);
 
   conversation.recently_sent.fade(context_.now, kTick);
   conversation.recently_sent.add(packet.bytes.size());
@@ -71,7 +71,7 @@ void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
   ++context_.counters.packets_sent;
   mesh_.send({.type = FrameType::kPacket,
               .flags = conversation.recently_sent.value() <= kLightTraffic ? kLight : kNoFlags,
-              .route = *conversation.route,
+              .route = *route,
               .flow = {.origin = router_.self(), .number = conversation.label},
               .body = Slice(packet.bytes, context_.memory)});
 }
@@ -85,7 +85,7 @@ void Gateway::refuse(const IpPacket& packet, Cause cause, uint64_t& counter) {
 void Gateway::from_chain(const Frame& frame) {
   const std::optional<IpPacket> packet = IpPacket::parse(frame.body.view());
   const NodeId origin = frame.flow.origin;
-  if (!packet || router_.owner_of(packet->tuple.destination.address) != router_.self() ||
+  if (!packet || addresses_.owner_of(packet->tuple.destination.address) != router_.self() ||
       !may_come_from(*packet, origin)) {
     ++context_.counters.spoofed;
     return;
@@ -97,7 +97,10 @@ void Gateway::from_chain(const Frame& frame) {
       known = &conversations_.remember(
           reply, {.exit = origin, .label = reply.hash(secret_), .is_reply = true}, context_.now);
     }
-    if (known->is_reply) known->route = frame.route.reversed();
+    if (const Route back = frame.route.reversed(); known->is_reply && known->way_back != back) {
+      known->way_back = back;
+      known->checked_at.reset();
+    }
   }
   ++context_.counters.packets_received;
   host_.deliver(packet->bytes);

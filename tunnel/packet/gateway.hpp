@@ -8,8 +8,13 @@ namespace shortpipe::tunnel {
 // Where packets enter and leave the network. A SYN becomes a split flow; the rest is carried whole.
 class Gateway {
  public:
-  Gateway(Context& context, Mesh& mesh, FlowTable& flows, Host& host)
-      : context_(context), mesh_(mesh), router_(mesh.router()), flows_(flows), host_(host) {}
+  Gateway(Context& context, const AddressPlan& addresses, Mesh& mesh, FlowTable& flows, Host& host)
+      : context_(context),
+        addresses_(addresses),
+        mesh_(mesh),
+        router_(mesh.router()),
+        flows_(flows),
+        host_(host) {}
 
   void from_host(ByteView bytes);
   void from_chain(const Frame& frame);
@@ -22,6 +27,7 @@ class Gateway {
   void refuse(const IpPacket& packet, Cause cause, uint64_t& counter);
 
   Context& context_;
+  const AddressPlan& addresses_;
   Mesh& mesh_;
   Router& router_;
   FlowTable& flows_;

@@ -65,7 +65,8 @@ bool is_icmp_error(const IpPacket& packet) {
 
 bool read_headers(ByteView ip, IpPacket& packet) {
   const int version = ip[0] >> 4;
-  if (!(version == 4 && read_ipv4(ip, packet)) && !(version == 6 && read_ipv6(ip, packet))) return false;
+  const bool valid = version == 4 ? read_ipv4(ip, packet) : version == 6 && read_ipv6(ip, packet);
+  if (!valid) return false;
   if (packet.is_later_fragment) packet.transport = {};
   // An ICMP error quotes at least this much.
   if (packet.transport.size() < 8) return true;

@@ -1,5 +1,7 @@
 #include "tunnel/packet/policy.hpp"
 
+#include <ranges>
+
 namespace shortpipe::tunnel {
 namespace {
 
@@ -26,11 +28,11 @@ Treatment apply_rules(const std::vector<Rule>& rules, const IpPacket& first, con
                       NodeId exit) {
   Treatment treatment;
   // Backwards, so that the earlier rule has the last word.
-  for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
-    if (!matches(rule->match, first)) continue;
-    treatment.mode = rule->mode.value_or(treatment.mode);
-    treatment.opening = rule->open.value_or(treatment.opening);
-    if (rule->chain && router.joins(*rule->chain, exit)) treatment.chain = &*rule->chain;
+  for (const Rule& rule : std::views::reverse(rules)) {
+    if (!matches(rule.match, first)) continue;
+    treatment.mode = rule.mode.value_or(treatment.mode);
+    treatment.opening = rule.open.value_or(treatment.opening);
+    if (rule.chain && router.joins(*rule.chain, exit)) treatment.chain = &*rule.chain;
   }
   return treatment;
 }

@@ -43,6 +43,10 @@ void Meter::observe(Time now, const Sample& sample) {
   approach(m.sending, sample.delivered / step, step, 500ms);
   approach(m.receiving, sample.received / step, step, 500ms);
   m.loss = loss_.add(sample);
+  m.packets += sample.sent_packets;
+  m.retransmitted_packets += sample.retransmitted_packets;
+  m.sent.count += sample.delivered.count;
+  m.received.count += sample.received.count;
   extend(m.idle_for, !busy && !sample.backlogged, step);
   extend(m.busy_for, busy, step);
   extend(m.saturated_for, sample.backlogged, step);

@@ -14,12 +14,19 @@ struct Measurements {
   Duration min_rtt{};
   Duration rtt{};
   double loss = 0;  // the share of packets that were retransmitted
+
   Rate sending;
   Rate receiving;
   Rate capacity;          // the most that it lately carried; it falls only while there is more to send
   bool was_full = false;  // it has been given more than it could carry, so `capacity` is its limit
   Bytes window;
   bool starting_up = false;  // BBR is
+
+  // Totals since the start.
+  uint64_t packets = 0;
+  uint64_t retransmitted_packets = 0;
+  Bytes sent;  // and delivered
+  Bytes received;
 
   // For how long each of these has held without a break; zero if it does not hold now.
   Duration idle_for{};

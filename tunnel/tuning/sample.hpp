@@ -10,13 +10,16 @@ struct LaneCounters {
   uint64_t sent_packets = 0;
   uint64_t retransmitted_packets = 0;
   uint64_t delivered_packets = 0;
+  uint64_t acknowledged_bytes = 0;
   uint64_t received_bytes = 0;
   Duration buffer_limited{};  // stopped by its send buffer or by the peer's window
   Duration rtt{};
   Bytes window;
   Bytes unsent;
   uint64_t unacknowledged_packets = 0;
-  bool starting_up = false;  // BBR's phases
+  uint64_t unacknowledged_bytes = 0;
+  uint32_t segment_size = 0;  // of TCP
+  bool starting_up = false;   // BBR's phases
   bool probing_rtt = false;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <string>
 #include <type_traits>
@@ -13,6 +14,8 @@ namespace shortpipe::tunnel {
 
 template <class T>
 concept Scalar = std::is_integral_v<T> || std::is_enum_v<T>;
+
+inline constexpr double kMillionths = 1e6;  // the unit of a share
 
 class Writer {
  public:
@@ -31,6 +34,7 @@ class Writer {
     }
   }
   void put(Duration time) { put(static_cast<uint32_t>(std::min<int64_t>(time.count(), UINT32_MAX))); }
+  void put(double share) { put(static_cast<uint32_t>(std::lround(share * kMillionths))); }
   void put(Bytes size) { put(size.count); }
   void put(Rate rate) { put(static_cast<uint64_t>(rate.bits_per_second)); }
   void put(const Endpoint& endpoint) {
@@ -47,7 +51,11 @@ class Writer {
   template <class Message>
     requires requires(Message message, Writer& io) { message.fields(io); }
   void put(Message message) {
-    message.fields(*this);
+    // A message within another has a size, so that it too can grow.
+    std::vector<uint8_t> bytes;
+    Writer inner(bytes);
+    message.fields(inner);
+    put(bytes);
   }
 
   std::vector<uint8_t>& out_;
@@ -82,6 +90,7 @@ class Reader {
     return value;
   }
   void get(Duration& time) { time = Duration(take<uint32_t>()); }
+  void get(double& share) { share = std::min(take<uint32_t>() / kMillionths, 1.0); }
   void get(Bytes& size) { get(size.count); }
   void get(Rate& rate) { rate.bits_per_second = static_cast<double>(take<uint64_t>()); }
   void get(Endpoint& endpoint) {
@@ -102,7 +111,13 @@ class Reader {
   template <class Message>
     requires requires(Message message, Reader& io) { message.fields(io); }
   void get(Message& message) {
-    message.fields(*this);
+    const auto size = take<uint16_t>();
+    ok_ = ok_ && size <= in_.size();
+    if (!ok_) return;
+    Reader inner(in_.first(size));
+    message.fields(inner);
+    ok_ = inner.ok();
+    in_ = in_.subspan(size);
   }
 
   ByteView in_;
@@ -110,10 +125,11 @@ class Reader {
 };
 
 template <class Message>
-Slice encode(const Message& message, MemoryBudget& memory) {
+Slice encode(Message message, MemoryBudget& memory) {
   std::vector<uint8_t> bytes;
   bytes.reserve(64);
-  Writer{bytes}(message);
+  Writer writer(bytes);
+  message.fields(writer);
   return {bytes, memory};
 }
 
@@ -122,7 +138,7 @@ template <class Message>
 std::optional<Message> decode(const Slice& body) {
   Message message;
   Reader reader(body.view());
-  reader(message);
+  message.fields(reader);
   return reader.ok() ? std::optional(std::move(message)) : std::nullopt;
 }
 

@@ -22,7 +22,7 @@ enum class FrameType : uint8_t {
   kState = 5,
   kPadding = 6,
   // From edge to edge.
-  kOpen = 16,
+  kOpen = 16,  // position: as in MOVE
   kOpened = 17,
   kData = 18,    // position: the offset of the body in its stream
   kAck = 19,     // position: bytes written to the socket
@@ -30,6 +30,7 @@ enum class FrameType : uint8_t {
   kReset = 21,   // position: the size of the stream that is still to be delivered
   kLost = 22,    // position: the first offset that a node short of memory dropped
   kPacket = 23,  // position: a sequence number, set anew on each segment
+  kMove = 24,    // position: how often the flow has changed its route; this frame comes by the new one
 };
 
 enum FrameFlag : uint8_t {

@@ -15,10 +15,10 @@ uint32_t fnv1a(std::string_view text) {
 
 NodeId node_id(std::string_view name) { return NodeId{fnv1a(lower_case(name))}; }
 
-SegmentId segment_id(std::string_view one_end, std::string_view other_end) {
+SegmentId segment_id(std::string_view one_end, std::string_view other_end, std::string_view name) {
   std::array ends{lower_case(one_end), lower_case(other_end)};
   std::ranges::sort(ends);
-  return SegmentId{fnv1a(ends[0] + ' ' + ends[1])};
+  return SegmentId{fnv1a(ends[0] + ' ' + ends[1] + (name.empty() ? "" : " ") + lower_case(name))};
 }
 
 }  // namespace shortpipe::tunnel

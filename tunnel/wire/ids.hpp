@@ -15,7 +15,7 @@ enum class NodeId : uint32_t {};
 enum class SegmentId : uint32_t {};
 
 NodeId node_id(std::string_view name);
-SegmentId segment_id(std::string_view one_end, std::string_view other_end);
+SegmentId segment_id(std::string_view one_end, std::string_view other_end, std::string_view name = "");
 
 struct FlowId {
   NodeId origin{};

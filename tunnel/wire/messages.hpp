@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/address.hpp"
@@ -30,8 +31,9 @@ struct Hello {
 struct Needs {
   uint8_t bulk_lanes = 1;
   Bytes receive_buffer;
+  uint16_t max_segment_size = 0;  // of TCP, for lanes yet to be dialled; 0 leaves it to the kernel
 
-  void fields(auto& io) { io(bulk_lanes, receive_buffer); }
+  void fields(auto& io) { io(bulk_lanes, receive_buffer, max_segment_size); }
   bool operator==(const Needs&) const = default;
 };
 
@@ -46,7 +48,27 @@ struct SegmentState {
   Rate capacity;            // the most that it was lately seen to carry
   bool was_full = false;    // so `capacity` is its limit, and not just a lower bound
 
-  void fields(auto& io) { io(id, peer, up, breaks, min_rtt, transit_time, capacity, was_full); }
+  // For routing.
+  bool standby = false;
+  bool silent = false;    // its heartbeat is overdue
+  bool degraded = false;  // it is much worse than usual
+  bool settling = false;  // it failed a short while ago
+  Rate speed;             // what a bulk flow may expect
+  double loss = 0;
+
+  // For people.
+  Duration rtt{};
+  Rate sending;
+  std::string congestion;
+  Bytes buffer;  // zero: left to the kernel
+  uint8_t lanes = 0;
+
+  void fields(auto& io) {
+    io(id, peer, up, breaks, min_rtt, transit_time, capacity, was_full);
+    io(standby, silent, degraded, settling, speed, loss, rtt, sending, congestion, buffer, lanes);
+  }
+  // All that must be flooded at once when it changes.
+  auto shape() const { return std::tuple(id, up, breaks, standby, silent, degraded, settling); }
 };
 
 // Flooded to every node.
@@ -56,8 +78,10 @@ struct NodeState {
   uint64_t started = 0;
   uint64_t sequence = 0;  // the higher replaces the lower
   std::vector<SegmentState> segments;
+  bool leaving = false;
+  uint64_t file_digest = 0;
 
-  void fields(auto& io) { io(node, incarnation, started, sequence, segments); }
+  void fields(auto& io) { io(node, incarnation, started, sequence, segments, leaving, file_digest); }
 };
 
 struct Open {
@@ -86,12 +110,14 @@ enum class Cause : uint8_t {
   kTimedOut = 5,
   kOverloaded = 6,
   kUnknownFlow = 7,
+  kStopping = 8,
 };
 
 struct Reset {
   Cause cause = Cause::kAborted;
+  bool by_host = false;  // and not by the edge itself
 
-  void fields(auto& io) { io(cause); }
+  void fields(auto& io) { io(cause, by_host); }
 };
 
 }  // namespace shortpipe::tunnel

@@ -15,7 +15,7 @@ from .waiting import DEADLINE, eventually
 
 SHORTPIPE = Path(__file__).resolve().parents[3] / "build" / "shortpipe"
 NOBODY = 65534
-ENVIRONMENT = {"PATH": "/run/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
+ENVIRONMENT = {"PATH": "/run/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8", "SHORTPIPE_DRAIN_TIMEOUT": "200ms"}
 
 # The program is mounted where an ordinary user can reach it. Names never go to DNS.
 BOOT = """

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace shortpipe::tunnel {
+
+struct Counters {
+  uint64_t lanes_unknown_key = 0;
+  uint64_t lanes_bad_handshake = 0;
+  uint64_t lanes_handshake_timeout = 0;
+  uint64_t lanes_bad_frame = 0;
+  uint64_t lanes_refused = 0;
+  uint64_t lanes_broken = 0;
+  uint64_t silences = 0;
+  uint64_t flows_opened = 0;
+  uint64_t flows_reset = 0;
+  uint64_t flows_refused = 0;
+  uint64_t flows_moved = 0;
+  uint64_t flows_over_limit = 0;
+  uint64_t dials_refused = 0;
+  uint64_t syns_refused = 0;
+  uint64_t out_of_descriptors = 0;
+  uint64_t packets_sent = 0;
+  uint64_t packets_received = 0;
+  uint64_t packets_dropped = 0;
+  uint64_t packets_rejected = 0;
+  uint64_t spoofed = 0;
+  uint64_t resent_bytes = 0;
+  uint64_t shed_bytes = 0;
+  uint64_t reloads = 0;
+  uint64_t reloads_refused = 0;
+};
+
+struct CounterInfo {
+  std::string_view name;
+  std::string_view help;
+  uint64_t Counters::* member;
+};
+
+// The names are a public interface, in `status` and in the metrics.
+inline constexpr CounterInfo kCounters[] = {
+    {"lanes_unknown_key", "Connections closed for a key that no neighbour has", &Counters::lanes_unknown_key},
+    {"lanes_bad_handshake", "Connections closed for a failed handshake", &Counters::lanes_bad_handshake},
+    {"lanes_handshake_timeout", "Connections closed for an unfinished handshake",
+     &Counters::lanes_handshake_timeout},
+    {"lanes_bad_frame", "Lanes closed for an invalid frame", &Counters::lanes_bad_frame},
+    {"lanes_refused", "Connections refused for coming too fast", &Counters::lanes_refused},
+    {"lanes_broken", "Lanes that ended while in use", &Counters::lanes_broken},
+    {"silences", "Times that a neighbour's heartbeat was overdue", &Counters::silences},
+    {"flows_opened", "Flows that connected", &Counters::flows_opened},
+    {"flows_reset", "Flows that connected and then ended in a reset", &Counters::flows_reset},
+    {"flows_refused", "Flows that never connected", &Counters::flows_refused},
+    {"flows_moved", "Times that a flow changed its chain", &Counters::flows_moved},
+    {"flows_over_limit", "Flows refused at the limit on flows", &Counters::flows_over_limit},
+    {"dials_refused", "Flows refused at the limit on pending dials", &Counters::dials_refused},
+    {"syns_refused", "SYNs refused at the limit on unanswered ones", &Counters::syns_refused},
+    {"out_of_descriptors", "Connections refused at the limit on file descriptors",
+     &Counters::out_of_descriptors},
+    {"packets_sent", "Packets that entered the network here", &Counters::packets_sent},
+    {"packets_received", "Packets that left the network here", &Counters::packets_received},
+    {"packets_dropped", "Packets with no path, or dropped from a queue", &Counters::packets_dropped},
+    {"packets_rejected", "Packets and SYNs that a rule rejected", &Counters::packets_rejected},
+    {"spoofed", "Packets and flows whose addresses do not belong to their edges", &Counters::spoofed},
+    {"resent_bytes", "Flow data that this edge sent again", &Counters::resent_bytes},
+    {"shed_bytes", "Data dropped here for want of memory", &Counters::shed_bytes},
+    {"reloads", "Reloads that were applied", &Counters::reloads},
+    {"reloads_refused", "Reloads that were refused", &Counters::reloads_refused},
+};
+static_assert(sizeof kCounters / sizeof(CounterInfo) == sizeof(Counters) / sizeof(uint64_t));
+
+}  // namespace shortpipe::tunnel
