@@ -33,7 +33,7 @@ struct Options {
 };
 
 struct Plan {
-  Chain chain;
+  std::vector<std::string> chain;
   Bytes window;
   lab::Forecast forecast;
 };
