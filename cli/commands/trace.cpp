@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <boost/json/serialize.hpp>
+#include <memory>
+
+#include "base/table.hpp"
+#include "cli/query.hpp"
+
+namespace shortpipe::cli {
+namespace {
+
+namespace json = boost::json;
+
+struct Options {
+  std::string node;
+  std::string socket;
+  bool json = false;
+  bool watch = false;
+};
+
+TableRow with_direction(TableRow row, const json::value& direction) {
+  if (direction.is_null()) return row;
+  row.insert(row.end(), {milliseconds_at(direction, "rtt_ms"), percent_at(direction, "loss"),
+                         rate_at(direction, "sending_bps"), text_at(direction, "congestion"),
+                         buffer_at(direction, "buffer_bytes"), json::serialize(direction.at("lanes"))});
+  return row;
+}
+
+std::string render(const json::value& trace) {
+  std::vector<TableRow> rows{
+      {"HOP", "SEGMENT", "STATE", "ECHO", "RTT", "LOSS", "SENDING", "CONGESTION", "BUFFER", "LANES"}};
+  std::string notes;
+  size_t number = 0;
+  for (const json::value& hop : trace.at("hops").as_array()) {
+    const std::string from = text_at(hop, "from");
+    const std::string to = text_at(hop, "to");
+    const std::string state = text_at(hop, "state");
+    const std::string label = hop.at("segment").is_null() ? "" : " (" + text_at(hop, "segment") + ")";
+    rows.push_back(with_direction(
+        {std::to_string(++number), from + " → " + to + label, state, milliseconds_at(hop, "echo_ms")},
+        hop.at("forward")));
+    if (!hop.at("reverse").is_null())
+      rows.push_back(with_direction({"", from + " ← " + to + label, "", ""}, hop.at("reverse")));
+    if (hop.at("error").is_null()) continue;
+    notes += state == "down" ? fmt::format(
+                                   "\nThe path breaks between {} and {}; {}\n"
+                                   "Run `shortpipe doctor` on both.\n",
+                                   from, to, text_at(hop, "error"))
+                             : fmt::format("\nNo reading from {}: {}\n", to, text_at(hop, "error"));
+  }
+  return format_table(rows) + notes;
+}
+
+int trace(const Options& given) {
+  for (;; sleep(1)) {
+    const json::value result = ask_about(given.node, "trace", given.socket);
+    if (!show(given.json ? json::serialize(result) + '\n' : render(result), given.watch, given.json))
+      return result.at("reachable").as_bool() ? 0 : kExitFailure;
+  }
+}
+
+}  // namespace
+
+void define_trace(Command& command) {
+  const auto given = std::make_shared<Options>();
+  command.describe("Show the chain to another node hop by hop, or where it breaks");
+  command.option("NODE", given->node, "The node at the other end", {.required = true});
+  command.flag("--json", given->json, "Print JSON, one document a line");
+  command.flag("--watch", given->watch, "Trace again and again, until interrupted");
+  define_socket(command, given->socket);
+  command.action([given] { return trace(*given); });
+}
+
+}  // namespace shortpipe::cli
