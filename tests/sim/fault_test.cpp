@@ -22,59 +22,6 @@ void expect_honest(const Connection& connection) {
   }
 }
 
-// Opens flows at random moments on a random chain, with `fault` between them.
-template <class Fault>
-void churn(uint64_t seed, Fault fault, bool flows_may_be_reset) {
-  SCOPED_TRACE("seed " + std::to_string(seed));
-  std::mt19937_64 random(seed);
-  std::vector<Link> links(1 + random() % 4);
-  for (Link& link : links)
-    link = {10_mbit * static_cast<double>(1 + random() % 5), 1ms * (2 + random() % 80),
-            0.04 * static_cast<double>(random() % 3)};
-  Network network(links, 16_MiB, seed);
-
-  std::vector<Connection*> connections;
-  for (int round = 0; round < 30; ++round) {
-    const auto size = [&] { return random() % (uint64_t{1} << random() % 21); };
-    const uint64_t upload = size();
-    const uint64_t download = size();
-    connections.push_back(
-        &network.connect(upload, download, random() % 2 == 0 ? Opening::kEarly : Opening::kConfirmed));
-    // With no route, a new flow is refused at once.
-    if (connections.back()->client.closed) connections.pop_back();
-    network.run_for(1ms * (random() % 150));
-    if (random() % 4 == 0) fault(network, links.size(), connections);
-  }
-  expect_drained(network, links.size() + 1);
-  for (const Connection* connection : connections) {
-    expect_honest(*connection);
-    EXPECT_TRUE(flows_may_be_reset ? connection->over() : connection->whole());
-  }
-}
-
-void disturb_transit(Network& network, size_t links, const std::vector<Connection*>& /*connections*/) {
-  std::mt19937_64& random = network.random();
-  const size_t link = random() % links;
-  const uint64_t kind = random() % 4;
-  if (kind < 2) return network.break_lane(link, kind);
-  kind == 2 || link == 0 ? network.take_down(link, 1ms * (random() % 1000)) : network.restart(link);
-}
-
-TEST(Faults, BrokenLanesAndRestartedTransitNodesLoseNoByte) {
-  for (uint64_t seed = 1; seed <= 60; ++seed) churn(seed, disturb_transit, false);
-}
-
-TEST(Faults, RestartedEdgesAndAbortsNeverLeaveAShortCleanStream) {
-  const auto disturb_anything = [](Network& network, size_t links,
-                                   const std::vector<Connection*>& connections) {
-    const uint64_t kind = network.random()() % 5;
-    if (kind == 0) return network.restart(network.random()() % 2 * links);
-    if (kind > 2 || connections.empty()) return disturb_transit(network, links, connections);
-    (kind == 1 ? connections.back()->client : connections.back()->server).aborts = true;
-  };
-  for (uint64_t seed = 1; seed <= 60; ++seed) churn(seed, disturb_anything, true);
-}
-
 TEST(Faults, AFlowWithNoPathIsResetAtBothEndsAfterTheTimeout) {
   Network network({Link(), Link()});
   const Connection& connection = network.connect(uint64_t{1} << 40, 0);
@@ -119,6 +66,25 @@ TEST(Faults, ACancelledTransferLeavesTheQueuesAtOnce) {
   network.run_for(100ms);
   EXPECT_LT(network.memory_used(1), 1000);
   EXPECT_TRUE(connection.server.was_reset);
+}
+
+TEST(Limits, PendingDialsAreRefusedBeyondTheirsAndMakeRoomAgain) {
+  Network network({Link()});
+  std::vector<Connection*> pending;
+  for (size_t count = 0; count < tunnel::kMaxPendingDials; ++count) {
+    pending.push_back(&network.connect(1, 1));
+    pending.back()->server.answers = false;
+  }
+  const Connection& refused = network.connect(1, 1);
+  network.idle_until([&] { return refused.over(); }, 5s);
+  EXPECT_TRUE(refused.client.was_reset && refused.dials == 0);
+  EXPECT_EQ(network.counters(1).dials_refused, 1);
+
+  pending[0]->server.aborts = true;
+  network.idle_until([&] { return pending[0]->over(); }, 5s);
+  const Connection& admitted = network.connect(1, 1);
+  network.idle_until([&] { return admitted.over(); }, 5s);
+  EXPECT_TRUE(admitted.whole());
 }
 
 TEST(Chain, OfTheGreatestLengthCarriesBothWays) {

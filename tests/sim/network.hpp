@@ -1,89 +1,80 @@
 #pragma once
 
-#include <deque>
-#include <list>
-#include <random>
+#include <set>
 
-#include "tunnel/node.hpp"
+#include "tests/sim/program.hpp"
+#include "tests/sim/wire.hpp"
 
-// A chain of real nodes in memory, on a clock that moves a millisecond at a time.
+// A network of real nodes in memory, on a clock that moves a millisecond at a time.
 namespace shortpipe::sim {
 
-struct Link {
-  Rate rate = 100_mbit;
-  Duration rtt = 40ms;
-  double loss = 0;  // a lost packet holds up its lane for a round trip, as in TCP
-};
-
-// A program at one end of a connection. It sends a known pattern and checks the one that it receives.
-struct Program {
-  uint64_t to_send = 0;
-  uint64_t write_size = UINT64_MAX;  // at most one write a millisecond, if it is set
-  std::optional<Rate> read_rate;     // unset: as fast as it comes
-  bool aborts = false;               // set it to reset the connection; a stream that has ended stays whole
-
-  uint64_t sent = 0;
-  uint64_t received = 0;
-  bool corrupt = false;
-  bool saw_end = false;
-  bool was_reset = false;
-  bool closed = false;
-};
-
-struct Connection {
-  Program client;
-  Program server;
-  int dials = 0;
-
-  bool whole() const {
-    return client.saw_end && server.saw_end && client.received == server.to_send &&
-           server.received == client.to_send;
-  }
-  bool over() const { return client.closed && (server.closed || dials == 0); }
-};
+std::string name_of(size_t node);
+Chain chain_of(std::initializer_list<size_t> nodes);
 
 class Network {
  public:
+  // The network file, apart from the links' own settings. A node takes it on when it starts or reloads.
+  struct File {
+    std::vector<Chain> chains;
+    std::set<size_t> omitted_links;
+  };
+
   explicit Network(std::vector<Link> links, Bytes memory = 512_MiB, uint64_t seed = 1);
   ~Network();
 
-  Link& link(size_t index) { return links_[index]; }
+  size_t size() const { return nodes_.size(); }
+  size_t links() const { return links_.size(); }
+  Link& link(size_t index) { return links_[index].link; }
   tunnel::Node& node(size_t index) { return *nodes_[index]; }
+  const tunnel::Counters& counters(size_t index) { return node(index).context().counters; }
   uint64_t memory_used(size_t index) { return node(index).context().memory.used(); }
-  std::mt19937_64& random() { return random_; }
+  std::mt19937_64& random() { return world_.random; }
+  Mischief& mischief() { return world_.mischief; }
+  uint64_t flooded_bytes() const { return world_.flooded_bytes; }
 
-  // From the first node to the last.
-  Connection& connect(uint64_t upload, uint64_t download, Opening opening = Opening::kConfirmed);
+  // From the first node to the last, unless told otherwise.
+  Connection& connect(uint64_t upload, uint64_t download, Opening opening = Opening::kConfirmed,
+                      std::optional<std::array<size_t, 2>> edges = std::nullopt);
+  // The links under the first of a node's flows.
+  std::vector<size_t> links_in_use(size_t index = 0);
+
   void run_for(Duration time);
   // Returns how long it took, or `limit`.
   Duration run_until(const std::function<bool()>& done, Duration limit);
+  // The same, in long strides that delay every frame. It suits waiting for time-outs.
+  void idle_until(const std::function<bool()>& done, Duration limit);
 
   // What the lane holds is lost. It is dialled again a little later.
   void break_lane(size_t link, size_t lane);
-  void restart(size_t node);
   void take_down(size_t link, Duration time);
+  void restart(size_t node, Duration down_for = 300ms);
+  void reload(size_t node);
+
+  File file;
 
  private:
-  class Wire;
-  class ProgramLeg;
   class Machine;
+  struct LinkState {
+    Link link;
+    tunnel::SegmentId id{};
+    std::array<Time, 2> busy_until;
+    Time redial_at;
+    std::map<size_t, std::array<std::unique_ptr<Wire>, 2>> lanes;
+  };
 
-  void step();
+  void step(Duration stride);
+  tunnel::Settings with_file(tunnel::Settings settings) const;
   void start_node(size_t index);
-  void dial_lanes(size_t link);
-  tunnel::Segment& segment(size_t from, size_t to);
+  void dial_lanes(LinkState& state);
+  std::optional<Wire::End> end_of(const LinkState& state, size_t end);
 
-  std::vector<Link> links_;
   Bytes memory_;
-  std::mt19937_64 random_;
-  Time now_{1h};
+  Wire::World world_;
   std::deque<Connection> connections_;
   std::list<ProgramLeg*> legs_;
   std::unique_ptr<Machine> machine_;
   std::vector<std::unique_ptr<tunnel::Node>> nodes_;
-  std::vector<std::array<Time, 2>> busy_until_;  // each link's two directions
-  std::vector<Time> redial_at_;
-  std::map<std::pair<size_t, size_t>, std::array<std::unique_ptr<Wire>, 2>> lanes_;  // by link and lane
+  std::deque<LinkState> links_;
 };
 
 }  // namespace shortpipe::sim

@@ -1,0 +1,87 @@
+#include "tests/sim/wire.hpp"
+
+#include <gtest/gtest.h>
+
+#include "tests/sim/program.hpp"
+#include "tunnel/wire/codec.hpp"
+
+namespace shortpipe::sim {
+
+using namespace tunnel;
+
+constexpr size_t kPacketSize = 1448;
+
+static uint64_t packets_in(size_t bytes) { return (bytes + kPacketSize - 1) / kPacketSize; }
+
+Wire::Wire(World& world, const Link& link, size_t end, Time& busy_until, End from, End to)
+    : world_(world),
+      link_(link),
+      end_(end),
+      busy_until_(busy_until),
+      from_(from),
+      to_(to),
+      decoder_(to.node.context().memory) {}
+
+void Wire::attach(uint8_t lane) {
+  EXPECT_EQ(from_.segment.attach(*this, *decode<Hello>(to_.segment.hello(lane).body)), std::nullopt);
+}
+
+// What a black hole swallows, TCP sends again once it has closed.
+void Wire::deliver() {
+  if (link_.black_hole[end_]) return;
+  for (; !in_flight_.empty() && in_flight_.front().first <= world_.now; in_flight_.pop_front()) {
+    const Encoded& bytes = in_flight_.front().second;
+    counters_.delivered_packets += packets_in(bytes.size());
+    counters_.unacknowledged_packets -= packets_in(bytes.size());
+    counters_.acknowledged_bytes += bytes.size();
+    hand_over(bytes);
+  }
+  while (!stragglers_.empty() && stragglers_.begin()->first <= world_.now)
+    hand_over(stragglers_.extract(stragglers_.begin()).mapped());
+}
+
+void Wire::hand_over(ByteView bytes) {
+  EXPECT_TRUE(to_.node.receive(to_.segment, decoder_.next(bytes).value()));
+}
+
+bool Wire::has_room() const {
+  const bool stuck = !in_flight_.empty() && in_flight_.front().first + 2 * link_.rtt + kStep < world_.now;
+  return !aborted_ && !stuck && sent_until_ < world_.now + 2 * kStep;
+}
+
+bool Wire::chance(double share) const {
+  return share > 0 && std::bernoulli_distribution(share)(world_.random);
+}
+
+void Wire::send(const Frame& frame) {
+  Encoded bytes;
+  encode_header(frame, bytes);
+  bytes.insert(bytes.end(), frame.body.view().begin(), frame.body.view().end());
+  if (frame.type == FrameType::kState) world_.flooded_bytes += bytes.size();
+  if (const Mischief& mischief = world_.mischief; !frame.route.empty()) {
+    if (mischief.swallows && mischief.swallows(frame)) return;
+    const bool delayed = chance(mischief.delays);
+    if (delayed || chance(mischief.repeats))
+      stragglers_.emplace(world_.now + link_.rtt + 1ms * (world_.random() % 500), bytes);
+    if (delayed) return;
+  }
+
+  const uint64_t packets = packets_in(bytes.size());
+  const uint64_t lost =
+      link_.loss > 0 ? std::binomial_distribution<uint64_t>(packets, link_.loss)(world_.random) : 0;
+  counters_.sent_bytes += bytes.size() + bytes.size() / packets * lost;
+  counters_.sent_packets += packets + lost;
+  counters_.retransmitted_packets += lost;
+  counters_.unacknowledged_packets += packets;
+  sent_until_ = busy_until_ = std::max(busy_until_, world_.now) +
+                              scaled(1s, static_cast<double>(8 * bytes.size()) / link_.rate.bits_per_second);
+  in_flight_.emplace_back(sent_until_ + link_.rtt / 2 + (lost > 0 ? link_.rtt : 0s), std::move(bytes));
+}
+
+LaneCounters Wire::measure() const {
+  LaneCounters counters = counters_;
+  counters.rtt = link_.rtt;
+  return counters;
+}
+
+}  // namespace shortpipe::sim

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <random>
+
+#include "tunnel/node.hpp"
+
+namespace shortpipe::sim {
+
+struct Link {
+  Rate rate = 100_mbit;
+  Duration rtt = 40ms;
+  double loss = 0;                            // a lost packet holds up its lane for a round trip, as in TCP
+  std::optional<std::array<size_t, 2>> ends;  // unset: link N joins nodes N and N + 1
+  std::string name;
+  bool standby = false;
+  std::array<bool, 2> black_hole{};  // for what that end sends; the lanes notice nothing
+};
+
+// What can be done to the frames between edges, beyond anything that a lane does.
+struct Mischief {
+  double repeats = 0;  // shares of the frames
+  double delays = 0;   // so that later frames overtake them
+  std::function<bool(const tunnel::Frame&)> swallows;
+};
+
+// One direction of a lane.
+class Wire final : public tunnel::Lane {
+ public:
+  // What all the wires share.
+  struct World {
+    Time now{1h};
+    std::mt19937_64 random;
+    Mischief mischief;
+    uint64_t flooded_bytes = 0;
+  };
+  struct End {
+    tunnel::Node& node;
+    tunnel::Segment& segment;
+  };
+
+  // `busy_until` is shared by the link's wires from this `end`.
+  Wire(World& world, const Link& link, size_t end, Time& busy_until, End from, End to);
+  ~Wire() override { from_.segment.detach(*this); }
+
+  void attach(uint8_t lane);
+  void deliver();
+  bool aborted() const { return aborted_; }
+
+  bool has_room() const override;
+  void send(const tunnel::Frame& frame) override;
+  tunnel::LaneCounters measure() const override;
+  void flush() override {}
+  void restart_congestion_control() override {}
+  void apply(const tunnel::LaneSettings& /*settings*/) override {}
+  void abort(const std::string& /*reason*/) override { aborted_ = true; }
+
+ private:
+  using Encoded = std::vector<uint8_t>;
+
+  bool chance(double share) const;
+  void hand_over(ByteView bytes);
+
+  World& world_;
+  const Link& link_;
+  size_t end_;
+  Time& busy_until_;
+  End from_;
+  End to_;
+  tunnel::FrameDecoder decoder_;
+  std::deque<std::pair<Time, Encoded>> in_flight_;
+  std::multimap<Time, Encoded> stragglers_;
+  Time sent_until_;
+  tunnel::LaneCounters counters_;
+  bool aborted_ = false;
+};
+
+}  // namespace shortpipe::sim
