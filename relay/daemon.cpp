@@ -13,6 +13,7 @@
 #include "relay/file_watch.hpp"
 #include "relay/lane/neighbours.hpp"
 #include "relay/log.hpp"
+#include "relay/probe/probes.hpp"
 #include "relay/settings.hpp"
 #include "relay/signals.hpp"
 
@@ -32,7 +33,7 @@ void prepare_process() {
 }
 
 // Owns a node's parts, and joins them.
-class Daemon {
+class Daemon : tunnel::Host {
  public:
   explicit Daemon(const DaemonOptions& options) : options_(options) {
     edge_.start(node_);
@@ -48,6 +49,12 @@ class Daemon {
   config::NodeSetup load() const {
     return config::load_node(options_.file, options_.node, options_.key_file, os::usable_congestion_controls);
   }
+
+  std::unique_ptr<tunnel::Leg> dial(const tunnel::Open& request, tunnel::NodeId origin) override {
+    return request.forward.starts_with('@') ? probes_.dial(request, origin) : edge_.dial(request, origin);
+  }
+  std::unique_ptr<tunnel::Leg> hold(const tunnel::IpPacket& syn) override { return edge_.hold(syn); }
+  void deliver(ByteView packet) override { edge_.deliver(packet); }
 
   Time after_turn() {
     if (departure_ && departure_->advance()) loop_.stop();
@@ -78,10 +85,13 @@ class Daemon {
   const FileWatch::Stamp first_stamp_ = FileWatch::stamp_of(files_);
   config::NodeSetup setup_ = load();
   Edge edge_{loop_, setup_};
-  tunnel::Node node_{settings_for(setup_, settings_of_process(options_.path_timeout)), edge_, started_};
+  tunnel::Node node_{settings_for(setup_, settings_of_process(options_.path_timeout)), *this, started_};
   Neighbours neighbours_{loop_, node_, setup_};
-  ControlServer control_{loop_, options_.control_socket,
-                         [this](std::string_view request) { return answer(request); }};
+  Probes probes_{loop_, node_,
+                 [this](const tunnel::Segment& segment) { return neighbours_.trouble(segment); }};
+  ControlServer control_{
+      loop_, options_.control_socket, [this](std::string_view request) { return answer(request); },
+      [this](std::string_view request, Reply& reply) { return probes_.start(request, reply); }};
   std::optional<FileWatch> watch_;
   std::optional<Departure> departure_;
 };
