@@ -17,6 +17,12 @@ void Nftables::run(const std::string& commands) {
   }
 }
 
+void Nftables::check(const std::string& commands) {
+  Nftables session;
+  nft_ctx_set_dry_run(session.context_.get(), true);
+  session.run(commands);
+}
+
 std::string Nftables::ruleset() {
   // Not JSON: libnftables 1.0.6 can abort when it prints a table that has an owner that way.
   nft_ctx_output_set_flags(context_.get(), NFT_CTX_OUTPUT_STATELESS | NFT_CTX_OUTPUT_TERSE);

@@ -12,7 +12,10 @@ class Nftables {
  public:
   Nftables();
 
+  // As one transaction.
   void run(const std::string& commands);
+  // Throws as `run` would, but changes nothing.
+  static void check(const std::string& commands);
   // As `nft --stateless --terse list ruleset` prints it.
   std::string ruleset();
 

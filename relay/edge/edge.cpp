@@ -1,57 +1,77 @@
 #include "relay/edge/edge.hpp"
 
 #include "base/text.hpp"
-#include "os/socket.hpp"
-#include "relay/edge/host_checks.hpp"
+#include "os/descriptors.hpp"
+#include "relay/doctor/firewall_checks.hpp"
+#include "relay/doctor/sysctl_checks.hpp"
 #include "relay/edge/server_legs.hpp"
 #include "relay/log.hpp"
 #include "tunnel/node.hpp"
 
 namespace shortpipe::relay {
 
-void Edge::start(tunnel::Node& node) {
-  if (self_.has_hosts()) {
-    interceptor_.emplace(loop_, setup_.network, self_,
-                         [&node](ByteView packet) { node.gateway().from_host(packet); });
-    for (const std::string& problem : find_host_problems(self_)) log::warn("{}", problem);
-  }
-  for (const config::Forward& forward : setup_.network.forwards) {
-    if (forward.entry == self_.name) listen(node, forward);
+Edge::Duties::Duties(const config::NodeSetup& setup) : role(setup.network, setup.self()) {
+  for (const config::Forward& forward : setup.network.forwards) {
+    if (forward.entry == setup.name) entering.emplace(forward.listen, forward);
+    if (forward.exit == setup.name) leaving.push_back(forward);
   }
 }
 
-void Edge::listen(tunnel::Node& node, const config::Forward& forward) {
-  Endpoint local = forward.listen;
-  os::Fd listening = os::listening_socket(local);
-  prepare_leg_socket(listening);
-  os::start_listening(listening, local);
-  forwards_.emplace_back(
-      loop_, std::move(listening), [this, &node, &forward](os::Fd socket, const Endpoint& client) {
-        if (!forward.allow.empty() && !contains(forward.allow, client.address)) {
-          ++node.context().counters.flows_refused;
-          return log::debug("forward {}: {} is not in `allow`", forward.name, to_string(client));
-        }
-        tunnel::Open request{
-            .source = client, .destination = os::local_endpoint(socket), .forward = forward.name};
-        auto leg = std::make_unique<SocketLeg>(loop_);
-        leg->adopt(std::move(socket));
-        node.flows().open(std::move(leg), tunnel::node_id(forward.exit), std::move(request), Opening::kEarly,
-                          forward.chain ? &*forward.chain : nullptr);
-      });
-  log::info("forward {}: {} leads to {} at {}", forward.name, to_string(local), to_string(forward.to),
-            forward.exit);
+void Edge::start(tunnel::Node& node) {
+  node_ = &node;
+  if (!duties_.role.own.empty()) {
+    interceptor_.emplace(loop_, node.context().counters,
+                         [&node](ByteView packet) { node.gateway().from_host(packet); });
+    interceptor_->take(duties_.role);
+    on_new_role();
+  }
+  entrances_.emplace(loop_, node).prepare(duties_.entering);
+  entrances_->commit(duties_.entering);
+}
+
+void Edge::reconfigure(const config::NodeSetup& setup) {
+  Duties wanted(setup);
+  try {
+    if (entrances_) entrances_->prepare(wanted.entering);
+    if (interceptor_) interceptor_->take(wanted.role);
+  } catch (...) {
+    if (entrances_) entrances_->roll_back();
+    throw;
+  }
+  if (entrances_) entrances_->commit(wanted.entering);
+  const Duties before = std::exchange(duties_, std::move(wanted));
+  if (interceptor_ && duties_.role != before.role) on_new_role();
+}
+
+void Edge::stop_accepting() { entrances_.reset(); }
+
+void Edge::on_new_role() {
+  node_->gateway().report_errors_from(duties_.role.ips);
+  std::set<std::string> found;
+  for (const Findings& findings : {check_sysctls(duties_.role), check_firewall(duties_.role)}) {
+    for (const Finding& finding : findings) {
+      if (finding.verdict == Verdict::kOk) continue;
+      found.insert(finding.text);
+      if (!obstacles_.contains(finding.text)) log::warn("{}; run: {}", finding.text, finding.mend);
+    }
+  }
+  obstacles_ = std::move(found);
 }
 
 std::unique_ptr<tunnel::Leg> Edge::dial(const tunnel::Open& request, tunnel::NodeId origin) {
+  if (os::only_reserve_is_left()) {
+    count_descriptor_refusal(node_->context().counters.out_of_descriptors);
+    return fail_to_dial(loop_, EMFILE);
+  }
   if (request.forward.empty()) {
-    return dial_server(loop_, self_.masquerade ? std::nullopt : std::optional(request.source),
+    if (!contains(duties_.role.own, request.destination.address))
+      return dial_internet(loop_, request.destination);
+    return dial_server(loop_, duties_.role.masquerades ? std::nullopt : std::optional(request.source),
                        request.destination);
   }
-  for (const config::Forward& forward : setup_.network.forwards) {
-    if (lower_case(forward.name) == lower_case(request.forward) && forward.exit == self_.name &&
-        tunnel::node_id(forward.entry) == origin) {
+  for (const config::Forward& forward : duties_.leaving) {
+    if (lower_case(forward.name) == lower_case(request.forward) && tunnel::node_id(forward.entry) == origin)
       return dial_forward_target(loop_, forward.to);
-    }
   }
   return nullptr;
 }

@@ -12,7 +12,8 @@ namespace {
 
 class ServerLeg final : public SocketLeg {
  public:
-  ServerLeg(Loop& loop, std::optional<Endpoint> client, const Endpoint& server) : SocketLeg(loop) {
+  ServerLeg(Loop& loop, std::optional<Endpoint> client, const Endpoint& server, uint32_t mark)
+      : SocketLeg(loop), mark_(mark) {
     int error = connect(client, server);
     if (client && (error == EADDRINUSE || error == EADDRNOTAVAIL || error == EACCES)) {
       client->port = 0;
@@ -26,9 +27,9 @@ class ServerLeg final : public SocketLeg {
     os::Fd socket = os::tcp_socket(server.address.family);
     if (!socket) return errno;
     prepare_leg_socket(socket);
+    if (mark_ != 0) os::set_option(socket, SOL_SOCKET, SO_MARK, mark_);
     if (client) {
       os::set_option(socket, IPPROTO_IP, IP_TRANSPARENT, 1);
-      os::set_option(socket, SOL_SOCKET, SO_MARK, kLegMark);
       os::set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
       os::set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
       if (!os::bind_to(socket, *client)) return errno;
@@ -37,13 +38,15 @@ class ServerLeg final : public SocketLeg {
     await_connection(std::move(socket));
     return 0;
   }
+
+  uint32_t mark_;
 };
 
 class ForwardLeg final : public SocketLeg {
  public:
   ForwardLeg(Loop& loop, const HostPort& target)
       : SocketLeg(loop),
-        connector_(loop, target, kPatience, prepare, [this, &target](Connector::Result result) {
+        connector_(loop, target, kPatience, prepare, [this, target](Connector::Result result) {
           if (result.socket) return adopt(std::move(result.socket), result.error);
           log::debug("cannot reach {}: {}", to_string(target), result.why);
           fail_to_connect(result.error);
@@ -61,11 +64,24 @@ class ForwardLeg final : public SocketLeg {
   Connector connector_;
 };
 
+class FailedLeg final : public SocketLeg {
+ public:
+  FailedLeg(Loop& loop, int error) : SocketLeg(loop) { fail_to_connect(error); }
+};
+
 }  // namespace
 
 std::unique_ptr<tunnel::Leg> dial_server(Loop& loop, const std::optional<Endpoint>& client,
                                          const Endpoint& server) {
-  return std::make_unique<ServerLeg>(loop, client, server);
+  return std::make_unique<ServerLeg>(loop, client, server, client ? kLegMark : 0);
+}
+
+std::unique_ptr<tunnel::Leg> dial_internet(Loop& loop, const Endpoint& server) {
+  return std::make_unique<ServerLeg>(loop, std::nullopt, server, kExitMark);
+}
+
+std::unique_ptr<tunnel::Leg> fail_to_dial(Loop& loop, int error) {
+  return std::make_unique<FailedLeg>(loop, error);
 }
 
 std::unique_ptr<tunnel::Leg> dial_forward_target(Loop& loop, const HostPort& target) {

@@ -9,6 +9,12 @@ namespace shortpipe::relay {
 std::unique_ptr<tunnel::Leg> dial_server(Loop& loop, const std::optional<Endpoint>& client,
                                          const Endpoint& server);
 
+// As an exit. The host refuses it if the address is one of its own.
+std::unique_ptr<tunnel::Leg> dial_internet(Loop& loop, const Endpoint& server);
+
 std::unique_ptr<tunnel::Leg> dial_forward_target(Loop& loop, const HostPort& target);
+
+// A leg that has already failed with this errno.
+std::unique_ptr<tunnel::Leg> fail_to_dial(Loop& loop, int error);
 
 }  // namespace shortpipe::relay

@@ -5,6 +5,9 @@
 
 namespace shortpipe::tunnel {
 
+// Hosts start at 64 or more, and traceroute stops at 30. Its SYNs must go as packets to meet each router.
+constexpr uint8_t kLongestTrace = 30;
+
 static Tuple fragment_key(const IpPacket& packet) {
   const uint32_t id = *packet.fragment_id;
   return {.source = {packet.tuple.source.address, static_cast<uint16_t>(id >> 16)},
@@ -15,20 +18,26 @@ void Gateway::from_host(ByteView bytes) {
   const std::optional<IpPacket> packet = IpPacket::parse(bytes);
   if (!packet || bytes.size() > kMaxFrameBody) return;
   // The kernel also sends its own multicast into the device.
-  const std::optional<NodeId> exit = addresses_.owner_of(packet->tuple.destination.address);
+  const std::optional<NodeId> exit = addresses_.exit_for(packet->tuple.destination.address);
   if (!exit || exit == router_.self()) return;
-  if (!may_come_from(*packet, router_.self()))
+  if (!may_pass(*packet, router_.self(), *exit))
     return refuse(*packet, Cause::kProhibited, context_.counters.spoofed);
 
   Conversation* known = packet->is_syn() ? nullptr : known_conversation(*packet);
   known != nullptr && known->exit == exit ? carry(*packet, *known) : start(*packet, *exit);
 }
 
-// A router on the way to a node's hosts may have any address, but it can only report on packets for them.
-bool Gateway::may_come_from(const IpPacket& packet, NodeId origin) const {
-  return addresses_.owner_of(packet.tuple.source.address) == origin ||
-         (packet.quoted && packet.quoted->source.address == packet.tuple.destination.address &&
-          addresses_.owner_of(packet.quoted->destination.address) == origin);
+bool Gateway::may_pass(const IpPacket& packet, NodeId entry, NodeId exit) const {
+  const IpAddress& to = packet.tuple.destination.address;
+  const auto is_allowed_from = [&](const IpAddress& from) {
+    // Only a reply can come from the Internet.
+    return addresses_.may_start(entry, from, exit, to) ||
+           (!packet.is_syn() && addresses_.may_start(exit, to, entry, from));
+  };
+  // A router on the way to a node's hosts may have any address, but it can only report on packets for them.
+  return is_allowed_from(packet.tuple.source.address) ||
+         (packet.quoted && packet.quoted->source.address == to &&
+          is_allowed_from(packet.quoted->destination.address));
 }
 
 Conversation* Gateway::known_conversation(const IpPacket& packet) {
@@ -42,7 +51,7 @@ void Gateway::start(const IpPacket& packet, NodeId exit) {
       packet.quoted ? Treatment() : apply_rules(context_.settings.rules, packet, router_, exit);
   if (treatment.mode == Mode::kReject)
     return refuse(packet, Cause::kRefused, context_.counters.packets_rejected);
-  if (treatment.mode == Mode::kSplit && packet.is_syn()) {
+  if (treatment.mode == Mode::kSplit && packet.is_syn() && packet.hop_limit > kLongestTrace) {
     if (std::unique_ptr<Leg> client = host_.hold(packet)) {
       flows_.open(std::move(client), exit,
                   {.source = packet.tuple.source, .destination = packet.tuple.destination}, treatment.opening,
@@ -78,15 +87,16 @@ void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
 
 void Gateway::refuse(const IpPacket& packet, Cause cause, uint64_t& counter) {
   ++counter;
-  const std::vector<uint8_t> answer = make_refusal(packet, cause);
+  const auto own = std::ranges::find(own_ips_, packet.tuple.source.address.family, &IpAddress::family);
+  const std::vector<uint8_t> answer =
+      make_refusal(packet, cause, own != own_ips_.end() ? std::optional(*own) : std::nullopt);
   if (!answer.empty()) host_.deliver(answer);
 }
 
 void Gateway::from_chain(const Frame& frame) {
   const std::optional<IpPacket> packet = IpPacket::parse(frame.body.view());
   const NodeId origin = frame.flow.origin;
-  if (!packet || addresses_.owner_of(packet->tuple.destination.address) != router_.self() ||
-      !may_come_from(*packet, origin)) {
+  if (!packet || !may_pass(*packet, origin, router_.self())) {
     ++context_.counters.spoofed;
     return;
   }

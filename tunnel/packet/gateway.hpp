@@ -18,9 +18,11 @@ class Gateway {
 
   void from_host(ByteView bytes);
   void from_chain(const Frame& frame);
+  // The node's own addresses, from which it reports what a router would, such as a missing path.
+  void report_errors_from(std::vector<IpAddress> ips) { own_ips_ = std::move(ips); }
 
  private:
-  bool may_come_from(const IpPacket& packet, NodeId origin) const;
+  bool may_pass(const IpPacket& packet, NodeId entry, NodeId exit) const;
   Conversation* known_conversation(const IpPacket& packet);
   void start(const IpPacket& packet, NodeId exit);
   void carry(const IpPacket& packet, Conversation& conversation);
@@ -32,6 +34,7 @@ class Gateway {
   Router& router_;
   FlowTable& flows_;
   Host& host_;
+  std::vector<IpAddress> own_ips_;
   uint64_t secret_ = context_.settings.incarnation;
   Conversations conversations_{secret_};
   Conversations fragmented_{secret_};  // by fragment identifier, since only the first fragment has the ports

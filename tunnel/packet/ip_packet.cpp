@@ -18,6 +18,7 @@ bool read_ipv4(ByteView ip, IpPacket& packet) {
   const size_t header_size = size_t{ip[0] & 0xfU} * 4;
   if (header_size < 20 || ip.size() < header_size) return false;
   packet.dscp = ip[1] >> 2;
+  packet.hop_limit = ip[8];
   packet.tuple = {
       ip[9], {IpAddress::from_bytes(ip.subspan(12, 4))}, {IpAddress::from_bytes(ip.subspan(16, 4))}};
   const uint16_t fragment = word_at(ip, 6);
@@ -31,6 +32,7 @@ bool read_ipv6(ByteView ip, IpPacket& packet) {
   enum Extension : uint8_t { kHopByHop = 0, kRouting = 43, kFragment = 44, kDestinationOptions = 60 };
   if (ip.size() < 40) return false;
   packet.dscp = (word_at(ip, 0) >> 6) & 0x3f;
+  packet.hop_limit = ip[7];
   packet.tuple = {
       ip[6], {IpAddress::from_bytes(ip.subspan(8, 16))}, {IpAddress::from_bytes(ip.subspan(24, 16))}};
   uint8_t& next = packet.tuple.protocol;

@@ -37,6 +37,7 @@ struct IpPacket {
   Tuple tuple;
   bool has_ports = false;
   uint8_t dscp = 0;
+  uint8_t hop_limit = 0;
   std::optional<uint32_t> fragment_id;
   bool is_later_fragment = false;
   ByteView transport;           // the transport header and what follows; empty in a later fragment

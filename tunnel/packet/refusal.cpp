@@ -21,11 +21,10 @@ void store_checksum(uint32_t sum, uint8_t* field) {
 
 void append(Packet& packet, ByteView bytes) { packet.insert(packet.end(), bytes.begin(), bytes.end()); }
 
-// Wraps a transport header in the IP header of a reply to `to`.
-Packet reply(const Tuple& to, uint8_t protocol, Packet transport, size_t checksum_at) {
+// Wraps a transport header in an IP header.
+Packet wrap(const IpAddress& source, const IpAddress& destination, uint8_t protocol, Packet transport,
+            size_t checksum_at) {
   constexpr uint8_t kHopLimit = 64;
-  const IpAddress& source = to.destination.address;
-  const IpAddress& destination = to.source.address;
   const auto size = static_cast<uint16_t>(transport.size());
   const uint32_t pseudo_header = sum_words(source.bytes()) + sum_words(destination.bytes()) + protocol + size;
   store_checksum(sum_words(transport) + (protocol == kIcmp ? 0 : pseudo_header), &transport[checksum_at]);
@@ -49,35 +48,38 @@ Packet reset(const IpPacket& syn) {
   Packet tcp;
   Writer{tcp}(syn.tuple.destination.port, syn.tuple.source.port, uint32_t{0}, syn.tcp_sequence() + 1,
               kFiveWordsResetAck, uint16_t{0}, uint32_t{0});
-  return reply(syn.tuple, kTcp, std::move(tcp), 16);
+  return wrap(syn.tuple.destination.address, syn.tuple.source.address, kTcp, std::move(tcp), 16);
 }
 
-Packet unreachable(const IpPacket& packet, uint8_t ipv4_code, uint8_t ipv6_code) {
+Packet unreachable(const IpPacket& packet, const IpAddress& from, uint8_t ipv4_code, uint8_t ipv6_code) {
   constexpr size_t kMostQuoted = 512;
   const bool v4 = packet.tuple.source.address.is_v4();
   Packet icmp;
   Writer{icmp}(static_cast<uint8_t>(v4 ? 3 : 1), v4 ? ipv4_code : ipv6_code, uint16_t{0}, uint32_t{0});
   append(icmp, packet.ip().first(std::min(packet.ip().size(), kMostQuoted)));
-  return reply(packet.tuple, v4 ? kIcmp : kIcmp6, std::move(icmp), 2);
+  return wrap(from, packet.tuple.source.address, v4 ? kIcmp : kIcmp6, std::move(icmp), 2);
 }
 
 }  // namespace
 
-std::vector<uint8_t> make_refusal(const IpPacket& packet, Cause cause) {
+std::vector<uint8_t> make_refusal(const IpPacket& packet, Cause cause,
+                                  const std::optional<IpAddress>& router) {
   // RFC 1122, 3.2.2: no error about an error, nor about any fragment but the first.
   if (packet.quoted || packet.is_later_fragment) return {};
+  const IpAddress& destination = packet.tuple.destination.address;
+  const IpAddress reporter = router.value_or(destination);
   switch (cause) {
     case Cause::kTimedOut:
     case Cause::kUnknownFlow:  // the far edge has lost track, and will take the repeated SYN
       return {};
     case Cause::kNetworkUnreachable:
-      return unreachable(packet, 0, 0);
+      return unreachable(packet, reporter, 0, 0);
     case Cause::kHostUnreachable:
-      return unreachable(packet, 1, 3);
+      return unreachable(packet, reporter, 1, 3);
     case Cause::kProhibited:
-      return unreachable(packet, 13, 1);
+      return unreachable(packet, reporter, 13, 1);
     default:
-      return packet.is_syn() ? reset(packet) : unreachable(packet, 3, 4);
+      return packet.is_syn() ? reset(packet) : unreachable(packet, destination, 3, 4);
   }
 }
 

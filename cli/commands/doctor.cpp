@@ -1,0 +1,70 @@
+#include "relay/doctor/doctor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/table.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "relay/control/socket.hpp"
+
+namespace shortpipe::cli {
+namespace {
+
+using relay::Finding;
+using relay::Verdict;
+
+struct Arguments {
+  std::string file;
+  std::string node;
+  std::string key_file;
+  std::string socket = relay::default_socket_path();
+};
+
+std::string render(const relay::Findings& findings) {
+  constexpr std::array kWords{"ok", "warning", "PROBLEM"};
+  std::vector<TableRow> rows;
+  for (const Finding& finding : findings) {
+    rows.push_back({kWords.at(static_cast<size_t>(finding.verdict)), finding.topic, printable(finding.text)});
+    if (!finding.mend.empty()) rows.push_back({"", "", "$ " + printable(finding.mend)});
+  }
+  return format_table(rows);
+}
+
+int doctor(Arguments arguments) {
+  auto& [file, node, key_file, socket] = arguments;
+  // A container image presets the paths, which alone name no node.
+  const char* preset = std::getenv("SHORTPIPE_CONFIG");
+  if (node.empty() && preset != nullptr && file == preset) file = key_file = "";
+  if (file.empty() != node.empty() || file.empty() != key_file.empty())
+    throw InputError("give FILE, --node and --key-file together, or none of them");
+  const relay::Findings findings =
+      file.empty() ? relay::examine_host(socket) : relay::examine_node(file, node, key_file, socket);
+  const auto problems = std::ranges::count(findings, Verdict::kProblem, &Finding::verdict);
+  fmt::print(
+      "{}\n{} problem(s), {} warning(s).{}\n", render(findings), problems,
+      std::ranges::count(findings, Verdict::kWarning, &Finding::verdict),
+      file.empty() ? " Give FILE, --node and --key-file to check a node's key and neighbours too." : "");
+  return problems > 0 ? kExitFailure : 0;
+}
+
+}  // namespace
+
+void define_doctor(Command& command) {
+  const auto given = std::make_shared<Arguments>();
+  command.describe("Look for what would stop or slow a node on this host, and say how to mend it");
+  command.option("FILE", given->file, "The network file", {false, "SHORTPIPE_CONFIG"});
+  command.option("--node", given->node, "This node's name in the file", {false, "SHORTPIPE_NODE"});
+  command.option("--key-file", given->key_file, "This node's private key", {false, "SHORTPIPE_KEY_FILE"});
+  command.option("--socket", given->socket,
+                 "A running daemon's control socket (default: " + given->socket + ")",
+                 {false, "SHORTPIPE_SOCKET"});
+  command.action([given] { return doctor(*given); });
+}
+
+}  // namespace shortpipe::cli

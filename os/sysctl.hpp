@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace shortpipe::os {
+
+// The number in a sysctl such as "net.ipv4.ip_forward", or the last of several. Empty if there is none here.
+std::optional<int64_t> read_sysctl(std::string name);
+
+}  // namespace shortpipe::os

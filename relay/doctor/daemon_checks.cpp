@@ -1,0 +1,52 @@
+#include "relay/doctor/daemon_checks.hpp"
+
+#include <fmt/core.h>
+#include <net/if.h>
+
+#include <boost/json/parse.hpp>
+
+#include "base/error.hpp"
+#include "relay/control/socket.hpp"
+#include "relay/edge/host_setup.hpp"
+#include "relay/edge/marks.hpp"
+
+namespace shortpipe::relay {
+namespace {
+
+Finding check_without_daemon(const std::string& control_socket) {
+  if (if_nametoindex(kTunName) == 0 && host_has_block()) {
+    return {Verdict::kWarning, "daemon",
+            "none is running, and `when_down: block` stops its traffic until one is",
+            "shortpipe unblock  # to let that traffic take the host's other routes instead"};
+  }
+  return {Verdict::kOk, "daemon", "none answers on " + control_socket};
+}
+
+}  // namespace
+
+Findings check_daemon(const std::string& control_socket) {
+  std::string answer;
+  try {
+    answer = ask_daemon(control_socket, "status");
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception&) {
+    return {check_without_daemon(control_socket)};
+  }
+  const boost::json::value status = boost::json::parse(answer);
+  Findings findings;
+  for (const boost::json::value& segment : status.at("segments").as_array()) {
+    const boost::json::string* error = segment.at("error").if_string();
+    if (error == nullptr) continue;
+    const std::string_view peer = segment.at("to").as_string();
+    findings.push_back(
+        {Verdict::kProblem, "daemon",
+         fmt::format("its segment to {} is down: {}", peer, std::string_view(*error)),
+         fmt::format("shortpipe doctor FILE --node {0} --key-file {0}.key  # on {0}, for its side", peer)});
+  }
+  if (findings.empty())
+    findings.push_back({Verdict::kOk, "daemon", "it is running, and its segments are up"});
+  return findings;
+}
+
+}  // namespace shortpipe::relay

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "relay/doctor/finding.hpp"
+
+namespace shortpipe::relay {
+
+// What a running daemon knows of its segments, or the block that a stopped one has left.
+Findings check_daemon(const std::string& control_socket);
+
+}  // namespace shortpipe::relay

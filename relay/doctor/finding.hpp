@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace shortpipe::relay {
+
+enum class Verdict {
+  kOk,
+  kWarning,  // it costs speed, or stops traffic only in some set-ups
+  kProblem,  // it stops traffic that this node is to carry
+};
+
+struct Finding {
+  Verdict verdict = Verdict::kOk;
+  std::string topic;
+  std::string text;
+  std::string mend;  // a shell command; every finding that is not OK has one
+};
+
+using Findings = std::vector<Finding>;
+
+}  // namespace shortpipe::relay

@@ -1,0 +1,120 @@
+#include "relay/doctor/process_checks.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "os/congestion.hpp"
+#include "os/nftables.hpp"
+#include "os/socket.hpp"
+#include "os/sysctl.hpp"
+
+namespace shortpipe::relay {
+namespace {
+
+constexpr rlim_t kAmpleDescriptors = 65536;
+// What one lane needs for 1 Gbit/s over 100 ms with loss: the data in flight, and as much again under repair.
+constexpr int64_t kAmpleBuffer = 32 << 20;
+
+Finding check_capability() {
+  if (has_net_admin()) return {Verdict::kOk, "capability", "this process has CAP_NET_ADMIN"};
+  return {Verdict::kProblem, "capability",
+          "this process lacks CAP_NET_ADMIN, which a node with `ip` or `subnets` needs",
+          "sudo shortpipe run ...  # or: docker run --cap-add NET_ADMIN ..."};
+}
+
+Finding check_tun() {
+  if (os::Fd(open("/dev/net/tun", O_RDWR | O_CLOEXEC))) return {Verdict::kOk, "TUN", "/dev/net/tun opens"};
+  const int error = errno;
+  return {Verdict::kProblem, "TUN", fmt::format("cannot open /dev/net/tun: {}", std::strerror(error)),
+          error == EACCES ? "chmod 666 /dev/net/tun"
+                          : "modprobe tun  # or: docker run --device /dev/net/tun ..."};
+}
+
+Finding check_tproxy() {
+  try {
+    os::Nftables::check(R"(
+      table inet shortpipe_doctor {
+        flags owner
+        chain trial {
+          type filter hook prerouting priority mangle;
+          tcp dport 1 socket transparent 1 ct mark 1 tproxy ip to 127.0.0.1:1
+          tcp dport 1 fib daddr type local reject with tcp reset
+        }
+      })");
+    return {Verdict::kOk, "TPROXY", "nftables takes an edge's rules"};
+  } catch (const std::exception& error) {
+    const std::string_view why = error.what();
+    return {Verdict::kProblem, "TPROXY",
+            fmt::format("the kernel refuses an edge's rules, which need Linux 5.12 or later: {}",
+                        why.substr(0, why.find('\n'))),
+            "modprobe -a nft_tproxy nft_socket nft_ct nft_fib_inet nft_reject_inet"};
+  }
+}
+
+std::string command_to_allow(const std::string& algorithm, const std::vector<std::string>& usable) {
+  return fmt::format("modprobe tcp_{0}; sysctl -w net.ipv4.tcp_allowed_congestion_control='{1} {0}'",
+                     algorithm, fmt::join(usable, " "));
+}
+
+Finding check_algorithms() {
+  const std::vector<std::string> usable = os::usable_congestion_controls();
+  const std::string list = fmt::format("this process may use {}", fmt::join(usable, ", "));
+  if (std::ranges::count(usable, "bbr") > 0) return {Verdict::kOk, "algorithms", list};
+  return {Verdict::kWarning, "algorithms", list + "; without BBR, lossy segments are slow",
+          command_to_allow("bbr", usable)};
+}
+
+Finding check_buffers() {
+  if (os::can_force_buffers()) return {Verdict::kOk, "buffers", "this process may set buffers of any size"};
+  const auto send = std::max(os::read_sysctl("net.ipv4.tcp_wmem").value_or(0),
+                             static_cast<int64_t>(os::unforced_buffer_limit().count));
+  const int64_t receive = os::read_sysctl("net.ipv4.tcp_rmem").value_or(0);
+  const std::string caps = fmt::format("a lane's buffers are capped at {} KiB to send and {} KiB to receive",
+                                       send >> 10, receive >> 10);
+  if (std::min(send, receive) >= kAmpleBuffer) return {Verdict::kOk, "buffers", caps};
+  return {Verdict::kWarning, "buffers", caps + ", so a long, fast segment needs more lanes",
+          fmt::format("sysctl -w net.ipv4.tcp_wmem='4096 16384 {}' net.ipv4.tcp_rmem='4096 131072 {}'",
+                      std::max(send, kAmpleBuffer), std::max(receive, kAmpleBuffer))};
+}
+
+Finding check_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const std::string text =
+      fmt::format("the limit is {}, and each flow takes one at each edge", limit.rlim_max);
+  if (limit.rlim_max >= kAmpleDescriptors) return {Verdict::kOk, "descriptors", text};
+  return {Verdict::kWarning, "descriptors", text,
+          "ulimit -n 524288  # or: LimitNOFILE=524288, or docker run --ulimit nofile=524288 ..."};
+}
+
+}  // namespace
+
+bool has_net_admin() {
+  __user_cap_header_struct self{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return syscall(SYS_capget, &self, sets.data()) == 0 &&
+         (sets[0].effective & CAP_TO_MASK(CAP_NET_ADMIN)) != 0;
+}
+
+Findings check_edge_needs() {
+  Findings findings{check_capability(), check_tun()};
+  if (has_net_admin()) findings.push_back(check_tproxy());
+  return findings;
+}
+
+Findings check_resources() { return {check_algorithms(), check_buffers(), check_descriptors()}; }
+
+Finding report_unusable_algorithm(const std::string& name, const std::vector<std::string>& usable) {
+  return {Verdict::kProblem, "algorithms",
+          fmt::format("the file names {}, which this kernel lacks or does not allow this user", name),
+          command_to_allow(name, usable)};
+}
+
+}  // namespace shortpipe::relay
