@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -17,6 +18,8 @@ namespace {
 constexpr std::string_view kIpBlocks[] = {"10.253.83.0/24", "172.29.83.0/24", "192.168.253.0/24",
                                           "100.127.83.0/24", "198.19.83.0/24"};
 
+constexpr uint16_t kHttpPort = 9743;
+
 constexpr std::string_view kHeader =
     R"(# A shortpipe network. Every node gets this same file, and only its own key file.
 # After an edit, run `shortpipe check network.yaml`.
@@ -25,6 +28,7 @@ version: 1
 # address: where its neighbours dial a node. One behind NAT has none, and dials out.
 # ip:      a node's own address inside the network.
 # subnets: the hosts behind a node.
+# http:    its dashboard, /metrics and health probes. They have no password.
 # A node with neither ip nor subnets only relays, and needs no privilege.
 nodes:
 )";
@@ -97,6 +101,24 @@ void assign_ips(std::vector<Node>& nodes) {
   }
 }
 
+// Nodes whose addresses name one host, or loopback, share a machine and cannot share a port.
+std::string machine_of(const Node& node) {
+  if (!node.address) return "behind NAT: " + node.name;
+  const std::string host = lower_case(node.address->host);
+  return host.starts_with("127.") || host == "::1" ? "localhost" : host;
+}
+
+void assign_http(std::vector<Node>& nodes) {
+  std::set<std::pair<std::string, uint16_t>> taken;
+  for (const Node& node : nodes) {
+    if (node.address) taken.emplace(machine_of(node), node.address->port);
+  }
+  for (Node& node : nodes) {
+    node.http = {*IpAddress::parse("127.0.0.1"), kHttpPort};
+    while (!taken.emplace(machine_of(node), node.http->port).second) ++node.http->port;
+  }
+}
+
 // Quotes only what some YAML reader would take for something other than text.
 std::string yaml_name(const std::string& name) {
   const bool plain = !is_digits(name.substr(0, 1)) && !as_bool(name) && lower_case(name) != "null";
@@ -120,7 +142,7 @@ std::string describe(const Node& node) {
   for (const Prefix& subnet : node.subnets)
     subnets.push_back(yaml_address(to_string(subnet), !subnet.address.is_v4()));
   if (!subnets.empty()) text += fmt::format("    subnets: [{}]\n", fmt::join(subnets, ", "));
-  return text;
+  return text + fmt::format("    http: {}\n", to_string(*node.http));
 }
 
 // Line numbers mean nothing in a file that is never written.
@@ -141,6 +163,7 @@ std::string without_places(const std::string& errors) {
 Starter make_starter(const std::vector<std::string>& descriptions) {
   std::vector<Node> nodes = parse_descriptions(descriptions);
   assign_ips(nodes);
+  assign_http(nodes);
 
   Starter starter{.text = std::string(kHeader)};
   for (Node& node : nodes) {

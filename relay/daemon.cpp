@@ -11,6 +11,8 @@
 #include "relay/departure.hpp"
 #include "relay/edge/edge.hpp"
 #include "relay/file_watch.hpp"
+#include "relay/flow_log.hpp"
+#include "relay/http/monitor.hpp"
 #include "relay/lane/neighbours.hpp"
 #include "relay/log.hpp"
 #include "relay/probe/probes.hpp"
@@ -36,7 +38,12 @@ void prepare_process() {
 class Daemon : tunnel::Host {
  public:
   explicit Daemon(const DaemonOptions& options) : options_(options) {
+    node_.flows().on_ended = [this](const tunnel::Flow& flow) {
+      log_ended_flow(flow, node_.mesh().router());
+    };
     edge_.start(node_);
+    // After the edge, since `http` may be on the node's own `ip`.
+    if (setup_.self().http) monitor_.emplace(loop_, node_, neighbours_, setup_.self());
     if (options.watch) watch_.emplace(loop_, files_, first_stamp_, [this] { reload(); });
   }
 
@@ -75,6 +82,7 @@ class Daemon : tunnel::Host {
     if (departure_) return departure_->hurry();
     log::info("{} is stopping", setup_.name);
     departure_.emplace(node_, options_.drain_timeout);
+    if (monitor_) monitor_->publish_vitals();
   }
 
   const DaemonOptions& options_;
@@ -92,6 +100,7 @@ class Daemon : tunnel::Host {
   ControlServer control_{
       loop_, options_.control_socket, [this](std::string_view request) { return answer(request); },
       [this](std::string_view request, Reply& reply) { return probes_.start(request, reply); }};
+  std::optional<http::Monitor> monitor_;
   std::optional<FileWatch> watch_;
   std::optional<Departure> departure_;
 };

@@ -5,7 +5,6 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <map>
@@ -22,7 +21,6 @@ Time clock_now() { return std::chrono::time_point_cast<Duration>(std::chrono::st
 struct Loop::Asio {
   // Sockets are used from this thread alone. Only look-ups post from others.
   asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_1};
-  asio::signal_set signals{context, SIGTERM, SIGINT};
   asio::steady_timer alarm{context};
   std::map<std::string, std::vector<std::weak_ptr<Lookup::Done>>> askers;  // by the name being looked up
   std::optional<asio::thread_pool> lookups;
@@ -71,7 +69,6 @@ Loop::~Loop() {
 
 void Loop::run(Hooks hooks) {
   asio_->hooks = std::move(hooks);
-  asio_->signals.async_wait([this](error_code, int) { asio_->handle(asio_->hooks.on_stop_signal); });
   asio_->end_turn_soon();
   asio_->context.run();
 }

@@ -26,7 +26,6 @@ class Loop {
     std::function<void(Time)> before_event;
     // A turn handles all the events that are ready. This returns when the next is wanted at the latest.
     std::function<Time()> after_turn;
-    Callback on_stop_signal;  // SIGTERM or SIGINT
   };
   void run(Hooks hooks);
   void stop();

@@ -47,6 +47,7 @@ void print_next_steps(const std::vector<config::Node>& nodes) {
   }
   fmt::print("4. On {}, see the segments come up and reach {}:\n     sudo shortpipe status\n     ping {}\n",
              nodes.front().name, nodes.back().name, to_string(nodes.back().ips[0]));
+  fmt::print("   Its dashboard is at http://{}/\n", to_string(*nodes.front().http));
   if (std::ranges::any_of(nodes, [](const config::Node& node) { return !node.subnets.empty(); })) {
     fmt::print(
         "5. On each node with subnets, switch on IP forwarding, and have its hosts route the other\n"

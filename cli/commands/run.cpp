@@ -21,6 +21,7 @@ void define_run(Command& command) {
   struct Arguments {
     relay::DaemonOptions daemon{.control_socket = relay::default_socket_path()};
     std::string log_level = "info";
+    std::string log_format = "text";
     std::string path_timeout = "60s";
     std::string drain_timeout = "8s";  // Docker kills a container after 10
   };
@@ -35,6 +36,8 @@ void define_run(Command& command) {
   command.flag("--watch", daemon.watch, "Reload when the network file or the key file changes");
   command.option("--log-level", given->log_level, "The least severe messages to log (default: info)",
                  {false, "SHORTPIPE_LOG_LEVEL", relay::log::level_names()});
+  command.option("--log-format", given->log_format, "How to write the log (default: text)",
+                 {false, "SHORTPIPE_LOG_FORMAT", relay::log::format_names()});
   command.option("--path-timeout", given->path_timeout,
                  "How long a flow waits while it has no path (default: 60s)",
                  {false, "SHORTPIPE_PATH_TIMEOUT"});
@@ -44,7 +47,7 @@ void define_run(Command& command) {
   command.action([given] {
     given->daemon.path_timeout = duration_of("--path-timeout", given->path_timeout);
     given->daemon.drain_timeout = duration_of("--drain-timeout", given->drain_timeout);
-    relay::log::start(given->log_level);
+    const relay::log::Scope logging(given->log_level, given->log_format);
     relay::run_daemon(given->daemon);
     return 0;
   });

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "relay/http/history.hpp"
+
+// The JSON documents that the page asks for. They are its own, and change with it.
+namespace shortpipe::relay::http {
+
+std::string to_json(const Vitals& vitals, const NetworkView& network);
+std::string to_json(const std::optional<std::vector<BusyFlow>>& flows);
+std::string to_json(const std::deque<History::NodePoint>& points);
+std::string to_json(const std::deque<History::SegmentPoint>& points);
+
+}  // namespace shortpipe::relay::http

@@ -1,0 +1,102 @@
+// Everything on the page but the map.
+
+import { chart, sparkline } from "./chart.js";
+import { html } from "./dom.js";
+import * as format from "./format.js";
+
+const MOST_SEGMENT_ROWS = 400;
+
+export function tiles(network, history) {
+  const tile = (title, value, note, below) =>
+    html("div", { class: "tile" }, html("h3", {}, title),
+      html("p", {}, value, note && html("small", {}, note)), below);
+  const recent = (field, tone) => sparkline(history.age_s, history[field], tone);
+  const reached = network.nodes.filter(({ reachable }) => reachable).length;
+  const broken =
+    network.segments.filter(({ directions }) => directions.some(({ state }) => state !== "up")).length;
+  const total = network.segments.length;
+  return [
+    tile("Sending", format.rate(network.sending_bps), null, recent("sending_bps", "there")),
+    tile("Receiving", format.rate(network.receiving_bps), null, recent("receiving_bps", "back")),
+    tile("Flows", format.count(network.flows), null, recent("flows", "faint")),
+    tile("Memory", format.size(network.memory.used_bytes), `of ${format.size(network.memory.budget_bytes)}`,
+      recent("memory_bytes", "faint")),
+    tile("Nodes", format.count(reached), `of ${format.count(network.nodes.length)} reachable`,
+      html("footer", { class: broken ? "down" : "up" }, `${total - broken} of ${total} segments up`)),
+  ];
+}
+
+export function detail(segment, history, available) {
+  const { from, to } = segment.directions[0];
+  const width = Math.max(280, Math.round((available - 48) / 3));
+  const graph = (title, field, least, words) => html("div", {}, html("h3", {}, title),
+    chart(history.age_s,
+      history.directions.map((values, side) => ({ values: values[field], tone: format.TONES[side] })),
+      { width, least, format: words, title }));
+  const summary = (direction, side) => html("p", {},
+    html("b", { class: format.TONES[side] }, format.ends(direction)),
+    direction.state === "up"
+      ? [format.rate(direction.sending_bps), format.health(direction), format.choices(direction)].join(" · ")
+      : html("span", { class: direction.state }, direction.state),
+    direction.why && html("span", { class: "faint" }, ` — ${direction.why}`));
+  return [
+    html("div", { class: "heading" }, html("h2", {}, `${from} ⇄ ${to}`),
+      html("span", { class: "faint" },
+        [segment.name, segment.standby && "standby"].filter(Boolean).join(", "))),
+    html("div", { class: "choices" }, segment.directions.map(summary)),
+    html("div", { class: "charts" },
+      graph("Rate", "sending_bps", 1e6, format.rate),
+      graph("Round trip", "rtt_ms", 1, format.delay),
+      graph("Loss", "loss", 0.01, format.percent)),
+  ];
+}
+
+// A column is [title, class], and a row is {attributes, cells}. A cell is its text, or [text, class].
+function table(columns, rows) {
+  const cell = (content, index) => {
+    const [text, tone = ""] = [content].flat();
+    return html("td", { class: `${columns[index][1] ?? ""} ${tone}` }, text);
+  };
+  return html("table", {},
+    html("thead", {},
+      html("tr", {}, columns.map(([title, kind = ""]) => html("th", { class: kind }, title)))),
+    html("tbody", {}, rows.map(({ attributes, cells }) => html("tr", attributes, cells.map(cell)))));
+}
+
+const remark = (text) => html("p", { class: "faint" }, text);
+const numbers = (...titles) => titles.map((title) => [title, "number"]);
+
+export function flowTable(flows) {
+  if (flows === null) return [remark("Measuring…")];
+  if (flows.length === 0) return [remark("None at the moment.")];
+  return [table(
+    [["Source"], ["Destination"], ["Chain"], ...numbers("Sending", "Receiving", "Sent", "Received", "Age")],
+    flows.map((flow) => ({
+      cells: [flow.source, flow.forward ? `forward ${flow.forward}` : flow.destination,
+        [flow.chain.join(" → "), "faint"],
+        format.rate(flow.sending_bps), format.rate(flow.receiving_bps),
+        format.size(flow.sent_bytes), format.size(flow.received_bytes), format.age(flow.age_s)],
+    })))];
+}
+
+export function segmentTable(segments, chosen) {
+  const figures = (direction) => [
+    format.rate(direction.sending_bps), format.delay(direction.rtt_ms),
+    [format.percent(direction.loss), format.lossTone(direction.loss)],
+    direction.congestion, format.buffer(direction.buffer_bytes), direction.lanes,
+  ];
+  const row = (segment, direction) => ({
+    attributes: { class: segment.id === chosen ? "chosen" : "", "data-segment": segment.id, tabindex: 0 },
+    cells: [format.ends(direction) + (segment.name ? ` (${segment.name})` : ""),
+      [direction.state, direction.state],
+      ...(direction.state === "up" ? figures(direction) : Array(6).fill("")), [direction.why, "faint"]],
+  });
+  const rows = segments.flatMap((segment) => segment.directions.map((direction) => row(segment, direction)));
+  const columns = [
+    ["Direction"], ["State"], ...numbers("Rate", "RTT", "Loss"),
+    ["Congestion"], ...numbers("Buffer", "Lanes"), ["Why", "why"],
+  ];
+  const hidden = rows.length - MOST_SEGMENT_ROWS;
+  return [table(columns, rows.slice(0, MOST_SEGMENT_ROWS)),
+    ...(hidden > 0 ? [remark(`The map has ${format.count(hidden)} more.`)] : [])];
+}
