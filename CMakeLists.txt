@@ -13,6 +13,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_SANITIZED "-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all")
 
 # GCC 12 reports -Wrestrict inside std::string's own operator+.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
@@ -31,6 +32,7 @@ find_package(yaml-cpp REQUIRED)
 pkg_check_modules(libnl REQUIRED IMPORTED_TARGET libnl-route-3.0)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(nftables REQUIRED IMPORTED_TARGET libnftables)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # A layer is a folder, built as one library on top of the layers and libraries named after it.
 function(add_layer name)
@@ -48,11 +50,13 @@ add_layer(base fmt::fmt)
 add_layer(config base GnuTLS::GnuTLS yaml-cpp)
 add_layer(tunnel base)
 add_layer(os base PkgConfig::libnl PkgConfig::nftables)
-add_layer(relay config tunnel os Boost::json GnuTLS::GnuTLS spdlog::spdlog PkgConfig::prometheus Threads::Threads)
+add_layer(relay config tunnel os Boost::json GnuTLS::GnuTLS spdlog::spdlog PkgConfig::prometheus
+          PkgConfig::systemd Threads::Threads)
 add_layer(lab config tunnel os Boost::json Threads::Threads)
 include(lab/embed.cmake)
-include(relay/http/page.cmake OPTIONAL)
+include(relay/http/page.cmake)
 add_subdirectory(cli)
+include(packaging/install.cmake)
 
 if(SHORTPIPE_TESTS)
   enable_testing()

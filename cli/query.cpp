@@ -68,8 +68,13 @@ bool show(const std::string& text, bool watch, bool as_json) {
 
 json::value ask_about(const std::string& node, const std::string& request, const std::string& socket,
                       const std::function<void(const json::value&)>& on_progress) {
+  return ask(request + ' ' + printable(node).substr(0, kMaxNameSent), socket, on_progress);
+}
+
+json::value ask(const std::string& request, const std::string& socket,
+                const std::function<void(const json::value&)>& on_progress) {
   json::value result;
-  relay::follow_daemon(socket, request + ' ' + printable(node).substr(0, kMaxNameSent), [&](auto line) {
+  relay::follow_daemon(socket, request, [&](auto line) {
     json::value document = parse_answer(line);
     const json::value* progress = document.as_object().if_contains("progress");
     if (progress == nullptr) result = std::move(document);

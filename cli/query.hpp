@@ -16,8 +16,11 @@ void define_query(Command& command, const std::string& request,
 // Prints an answer, over the last one if that is being watched. Returns whether to ask again.
 bool show(const std::string& text, bool watch, bool as_json);
 
-// Makes a slow request about a node, and returns its result. A result with an `error` is thrown instead,
-// as an InputError if the request was at fault.
+// Makes a request and returns its result. A result with an `error` is thrown instead, as an InputError if the
+// user's input was at fault.
+boost::json::value ask(const std::string& request, const std::string& socket,
+                       const std::function<void(const boost::json::value&)>& on_progress = nullptr);
+// The same, for a request that ends in a node's name as the user typed it.
 boost::json::value ask_about(const std::string& node, const std::string& request, const std::string& socket,
                              const std::function<void(const boost::json::value&)>& on_progress = nullptr);
 

@@ -16,6 +16,7 @@
 #include "relay/lane/neighbours.hpp"
 #include "relay/log.hpp"
 #include "relay/probe/probes.hpp"
+#include "relay/service_manager.hpp"
 #include "relay/settings.hpp"
 #include "relay/signals.hpp"
 
@@ -49,6 +50,7 @@ class Daemon : tunnel::Host {
 
   void run() {
     log::info("{} is running", setup_.name);
+    service_manager::report_ready();
     loop_.run({[this](Time now) { node_.set_time(now); }, [this] { return after_turn(); }});
   }
 
@@ -73,14 +75,46 @@ class Daemon : tunnel::Host {
   std::string answer(std::string_view request) {
     if (request == "status") return report_status(node_, neighbours_, node_.context().now - started_);
     if (request == "flows") return report_flows(node_);
+    if (request == "reload") {
+      const std::optional<std::string> refusal = reload();
+      return report_reload(refusal, node_.context().settings.file_digest);
+    }
     return R"({"error":"this daemon does not know that request"})";
   }
 
-  void reload() {}
+  // Returns why not, if the running file stays.
+  std::optional<std::string> reload() {
+    if (departure_) return "this node is stopping";
+    service_manager::report_reloading();
+    std::optional<std::string> refusal;
+    try {
+      take(load());
+      ++node_.context().counters.reloads;
+      log::info("reloaded {}", options_.file);
+    } catch (const std::runtime_error& error) {
+      refusal = error.what();
+      ++node_.context().counters.reloads_refused;
+      log::warn("not reloaded, so the old file stays in use: {}", error.what());
+    }
+    service_manager::report_ready();
+    return refusal;
+  }
+
+  // All that can fail comes first, and the edge undoes its own part.
+  void take(config::NodeSetup wanted) {
+    refuse_changes_that_need_a_restart(setup_.self(), wanted.self(), options_.file);
+    tunnel::Settings settings = settings_for(wanted, node_.context().settings);
+    tunnel::Directory directory(settings);
+    edge_.reconfigure(wanted);
+    neighbours_.reconfigure(wanted, [&] { node_.reconfigure(std::move(settings), std::move(directory)); });
+    setup_ = std::move(wanted);
+  }
 
   void stop() {
     if (departure_) return departure_->hurry();
     log::info("{} is stopping", setup_.name);
+    service_manager::report_stopping();
+    edge_.stop_accepting();
     departure_.emplace(node_, options_.drain_timeout);
     if (monitor_) monitor_->publish_vitals();
   }

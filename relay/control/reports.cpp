@@ -144,4 +144,9 @@ std::string report_flows(tunnel::Node& node) {
   return R"({"flows":[)" + flows + "]}";
 }
 
+std::string report_reload(const std::optional<std::string>& refusal, uint64_t file_digest) {
+  return json::serialize(refusal ? json::object{{"error", *refusal}, {"bad_input", true}}
+                                 : json::object{{"file", version_of_file(file_digest)}});
+}
+
 }  // namespace shortpipe::relay

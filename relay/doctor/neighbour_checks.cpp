@@ -192,13 +192,8 @@ void visit_all(const config::NodeSetup& setup, std::span<const Neighbour> neighb
       loop.stop();
     return clock_now() + 1s;
   };
-  loop.run({.before_event = [](Time /*now*/) {},
-            .after_turn = stop_when_done,
-            .on_stop_signal = [&] { loop.stop(); }});
-  for (const Visit& visit : visits) {
-    if (!visit.finding()) throw std::runtime_error("interrupted");
-    findings.push_back(*visit.finding());
-  }
+  loop.run({.before_event = [](Time /*now*/) {}, .after_turn = stop_when_done});
+  for (const Visit& visit : visits) findings.push_back(visit.finding().value());
 }
 
 }  // namespace

@@ -16,12 +16,6 @@ def topology(net):
     net.file["rules"] = [{"match": {"port": 179}, "mode": "tunnel"}]
 
 
-def reload(net):
-    for node in net.nodes:
-        node.configure(net.file)
-        node.cli("reload")
-
-
 def host_state(node):
     return node.sh("ip -brief address; nft list ruleset; ss -Hltn | sort\n"
                    "for v in -4 -6; do ip $v route show table all; ip $v rule; done")
@@ -46,14 +40,14 @@ def test_subnets_and_ips_come_and_go_and_only_their_own_flows_notice(own_net):
     old_ip, b.ip = b.ip, {4: "10.253.0.9", 6: "fd00:253::9"}
     settings = net.file["nodes"]["b"]
     settings.update(ip=list(b.ip.values()), subnets=[*settings["subnets"], "10.9.0.0/24", "fd00:9::/64"])
-    reload(net)
+    net.reload()
     for version in 4, 6:
         assert_carries(net["client"], b, version)
         assert assert_datagrams_pass(b, net["client"], version) == b.ip[version]
     doomed = [connect(net["client"], extra, version) for version in (4, 6)]
 
     settings.update(ip=list(old_ip.values()), subnets=settings["subnets"][:2])
-    reload(net)
+    net.reload()
     for client, server in doomed:
         assert_reset(client)
         assert_reset(server)
@@ -71,7 +65,7 @@ def test_a_node_gains_a_family(own_net):
     flow = connect(own_net["client"], own_net["server"])
     for name, node in own_net.file["nodes"].items():
         node.update(both[name])
-    reload(own_net)
+    own_net.reload()
     assert_carries(own_net["client"], own_net["server"], 6)
     assert_carries(own_net["a"], own_net["b"], 6)
     assert_talks(*flow)
@@ -83,7 +77,7 @@ def test_masquerade_changes_for_new_traffic_only(own_net):
     for masquerade, source in (True, "10.2.0.1"), (False, "10.1.0.2"):
         flows += flows_of_every_kind(own_net)
         own_net.file["nodes"]["b"]["masquerade"] = masquerade
-        reload(own_net)
+        own_net.reload()
         assert connect(own_net["client"], own_net["server"])[1].getpeername()[0] == source
         assert assert_datagrams_pass(own_net["client"], own_net["server"]) == source
         for flow in flows:
@@ -96,13 +90,13 @@ def test_forwards_come_change_and_go(own_net):
     old, listener = through_forward(net), a.sh("ss -Hltne sport = 6000")
     net.file["forwards"][0]["to"] = "10.2.0.2:5001"
     net.add_forward("new", a, 6001, net["b"], "10.2.0.2:5000")
-    reload(net)
+    net.reload()
     assert a.sh("ss -Hltne sport = 6000") == listener
     assert_talks(*connect(net["client"], net["server"], port=5001, via=("10.1.0.1", 6000)))
 
     del net.file["forwards"][0]
     net.file["forwards"][0]["listen"] = "10.1.0.1:6001"
-    reload(net)
+    net.reload()
     assert_talks(*through_forward(net, 6001))
     for closed in ("10.1.0.1", 6000), ("127.0.0.1", 6001):
         with pytest.raises(ConnectionRefusedError):

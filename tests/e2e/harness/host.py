@@ -15,7 +15,8 @@ from .waiting import DEADLINE, eventually
 
 SHORTPIPE = Path(__file__).resolve().parents[3] / "build" / "shortpipe"
 NOBODY = 65534
-ENVIRONMENT = {"PATH": "/run/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8", "SHORTPIPE_DRAIN_TIMEOUT": "200ms"}
+ENVIRONMENT = {"PATH": "/run/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8",
+               "SHORTPIPE_DRAIN_TIMEOUT": "200ms"}
 
 # The program is mounted where an ordinary user can reach it. Names never go to DNS.
 BOOT = """
@@ -105,6 +106,16 @@ class Host:
         other.sh(f"ip link set to-{self.name} up")
         for near, far in (self, other), (other, self):
             eventually(lambda: near.link_to(far)["operstate"] == "UP", f"{near.name}'s link to {far.name}")
+
+    def plug_emulated(self, other, lab):
+        """The same, with one of the lab's links, which `lab` describes as in a network file."""
+        ends = {"near": {}, "far": {}}
+        self.write("link.yaml", json.dumps({"nodes": ends, "segments": [{"between": list(ends), "lab": lab}]}))
+        link = self.spawn("shortpipe", "link", "link.yaml", "near=/proc/self/ns/net",
+                          f"far=/proc/{other.pid}/ns/net", "--device=new", stdout=subprocess.PIPE)
+        assert link.stdout.readline(), "the link did not start"
+        for near, far in (self, other), (other, self):
+            near.sh(f"ip link set new down; ip link set new name to-{far.name} up")
 
     def link_to(self, other):
         return json.loads(self.run("ip", "-json", "-statistics", "link", "show", f"to-{other.name}"))[0]

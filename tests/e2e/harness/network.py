@@ -63,9 +63,12 @@ class Network:
         return {4: f"{prefix4}1", 6: f"{prefix6}1"}
 
     def join(self, *nodes, **settings):
-        """Adds a link and a segment between each node and the next."""
+        """Adds a link and a segment between each node and the next. With `lab`, the link is emulated."""
         for left, right in pairwise(nodes):
-            left.plug(right)
+            if "lab" in settings:
+                left.plug_emulated(right, settings["lab"])
+            else:
+                left.plug(right)
             for near, far in (left, right), (right, left):
                 near.sh(f"ip address add {near.underlay} peer {far.underlay} dev to-{far.name}")
             self.file["segments"].append({"between": [left.name, right.name], **settings})
@@ -75,11 +78,23 @@ class Network:
             "name": name, "entry": entry.name, "listen": f"0.0.0.0:{port}", "exit": exit.name, "to": to,
             **settings})
 
-    def add_line(self):
+    def add_line(self, **segment):
         """client -- a == b == c -- server"""
         a, b, c = self.add_edge("a", "client"), self.add_node("b"), self.add_edge("c", "server")
-        self.join(a, b, c)
+        self.join(a, b, c, **segment)
         return a, b, c
+
+    def add_diamond(self, **segment):
+        """
+        client -- a == upper == z -- server        the file prefers this way
+                   `== lower =='
+        """
+        a, z = self.add_edge("a", "client"), self.add_edge("z", "server")
+        upper, lower = self.add_node("upper"), self.add_node("lower")
+        for transit in upper, lower:
+            self.join(a, transit, z, **segment)
+        self.file["chains"] = [["a", "upper", "z"]]
+        return a, upper, lower, z
 
     def add_pair(self, **segment):
         """client -- a == b -- server"""
@@ -96,6 +111,12 @@ class Network:
                 node.configure(self.file)
                 node.start(*flags)
         self.wait_until_ready()
+
+    def reload(self, *nodes):
+        """Gives the file as it now is to some nodes, or to all."""
+        for node in nodes or self.nodes:
+            node.configure(self.file)
+            node.cli("reload")
 
     def is_ready(self):
         def sees_everyone(node):

@@ -1,0 +1,83 @@
+"""Docker, with an image that is made here, so that nothing is pulled."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from .host import SHORTPIPE
+
+ROOT = Path(__file__).resolve().parents[3]
+BASE = "shortpipe-test-base:bookworm"
+IMAGE = "shortpipe-test"
+
+
+def attempt(*command, timeout=120, env=None, **options):
+    return subprocess.run([*map(str, command)], stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                          timeout=timeout, env={**os.environ, "SHORTPIPE_IMAGE": IMAGE, **(env or {})},
+                          **options)
+
+
+def run(*command, **options):
+    result = attempt(*command, **options)
+    assert result.returncode == 0, f"{result.args}:\n{result.stdout[-4000:]}{result.stderr[-4000:]}"
+    return result.stdout
+
+
+def inspect(container):
+    return json.loads(run("docker", "container", "inspect", container))[0]
+
+
+def make_base():
+    """Stands in for Debian's slim image. It is kept, for the next run."""
+    if attempt("docker", "image", "inspect", BASE).returncode != 0:
+        slim = [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "locale", "man")]
+        run("bash", "-o", "pipefail", "-c", f'mmdebstrap "$@" bookworm - | docker import - {BASE}', "-",
+            "--quiet", "--variant=apt", *slim, timeout=900)
+
+
+def make_image(context):
+    """Of the program under test, or with FROM_SOURCE=1 of the last commit, compiled in a container."""
+    make_base()
+    arguments = [f"BASE={BASE}"]
+    if os.environ.get("FROM_SOURCE"):
+        run("git", "clone", ROOT, context)
+    else:
+        run("cpack", "--config", SHORTPIPE.parent / "CPackConfig.cmake", "-B", context / "build")
+        [package] = context.glob("build/*.deb")
+        shutil.copytree(ROOT / "docker", context / "docker")
+        shutil.copy(ROOT / ".dockerignore", context)
+        arguments.append(f"DEB={package.relative_to(context)}")
+    # The host's network, so that apt reaches whatever the host's does.
+    run("docker", "build", "--network=host", "--force-rm", "--file=docker/Dockerfile", f"--tag={IMAGE}",
+        *(f"--build-arg={argument}" for argument in arguments), ".", cwd=context, timeout=3600)
+
+
+class Project:
+    """The containers of a Compose file, which are removed at the end of a `with`."""
+
+    def __init__(self, name, file):
+        self._name = f"shortpipe-test-{name}-{os.getpid()}"
+        self._command = ["docker-compose", f"--project-name={self._name}", f"--file={file}"]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.compose("down", "--volumes", "--timeout=0")
+
+    def compose(self, *arguments, **options):
+        return run(*self._command, *arguments, **options)
+
+    def container(self, service):
+        return f"{self._name}_{service}_1"
+
+    def attempt(self, service, *command):
+        return attempt("docker", "exec", self.container(service), *command)
+
+    def run(self, service, *command):
+        return run("docker", "exec", self.container(service), *command)
+
+    def status(self, service):
+        return json.loads(self.run(service, "shortpipe", "status", "--json"))

@@ -1,0 +1,152 @@
+#include "tunnel/node.hpp"
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include "tests/fuzz/fuzz.hpp"
+#include "tests/sim/program.hpp"
+#include "tunnel/wire/codec.hpp"
+
+// Node b, between a and c, whose neighbours and hosts do whatever the input says. The input chooses among
+// plausible values too, or nearly every frame would fail the first check.
+namespace shortpipe {
+namespace {
+
+using namespace tunnel;
+
+constexpr std::array kNames{"a", "c", "b"};
+constexpr uint64_t kIncarnation = 1;
+
+class Sink final : public Lane {
+ public:
+  bool has_room() const override { return open; }
+  void send(const Frame& frame) override {
+    require(frame.body.size() <= kMaxFrameBody, "a neighbour can decode every frame that it is sent");
+  }
+  void flush() override {}
+  LaneCounters measure() const override { return {}; }
+  void apply(const LaneSettings& /*settings*/) override {}
+  void restart_congestion_control() override {}
+  void abort(const std::string& /*reason*/) override {}
+
+  bool open = true;
+};
+
+class Rig final : Host {
+ public:
+  explicit Rig(ByteView input) : input_(input.data(), input.size()) {
+    for (const size_t side : {0, 1}) {
+      attach(side);
+      receive(side, {.type = FrameType::kState, .body = encode(state_of(side), memory())});
+    }
+  }
+
+  void run() {
+    while (input_.remaining_bytes() > 0) {
+      act(input_.ConsumeBool() ? 1 : 0);
+      for (sim::ProgramLeg* leg : legs_) leg->step();
+      node_.advance();
+    }
+  }
+
+ private:
+  static Settings settings() {
+    return {.self = "b",
+            .incarnation = kIncarnation,
+            .nodes = {{"a", {*Prefix::parse("0.0.0.0/2")}},
+                      {"b", {*Prefix::parse("64.0.0.0/2")}},
+                      {"c", {*Prefix::parse("::/1")}}},
+            .segments = {{{"a", "b"}}, {{"b", "c"}}},
+            .abilities = {{"cubic", "bbr"}, true},
+            .memory = 256_KiB};
+  }
+  static SegmentId id_of(size_t side) { return segment_id("b", kNames.at(side)); }
+  static NodeState state_of(size_t side) {
+    return {node_id(kNames.at(side)), kIncarnation, 1, 1, {{id_of(side), node_id("b"), true}}};
+  }
+
+  std::unique_ptr<Leg> new_leg(bool connected) {
+    sim::Program& program =
+        programs_.emplace_back(sim::Program{.to_send = input_.ConsumeIntegral<uint16_t>()});
+    return std::make_unique<sim::ProgramLeg>(legs_, program, connected);
+  }
+  std::unique_ptr<Leg> dial(const Open& /*request*/, NodeId /*origin*/) override { return new_leg(false); }
+  std::unique_ptr<Leg> hold(const IpPacket& /*syn*/) override { return new_leg(false); }
+  void deliver(ByteView /*packet*/) override {}
+
+  MemoryBudget& memory() { return node_.context().memory; }
+  Segment& segment(size_t side) { return node_.mesh().segments().at(id_of(side)); }
+  void attach(size_t side) {
+    segment(side).attach(lanes_.at(side), {.segment = id_of(side), .incarnation = 1});
+  }
+  void receive(size_t side, Frame frame) {
+    if (!node_.receive(segment(side), std::move(frame))) segment(side).detach(lanes_.at(side));
+  }
+
+  void act(size_t side) {
+    switch (input_.ConsumeIntegralInRange(0, 9)) {
+      case 0:
+        return node_.set_time(node_.context().now + 1ms * input_.ConsumeIntegral<uint16_t>());
+      case 1:
+        return attach(side);
+      case 2:
+        lanes_.at(side).open = !lanes_.at(side).open;
+        return;
+      case 3:
+        return node_.flows().open(new_leg(false), node_id(kNames.at(side)), {}, Opening::kEarly, nullptr);
+      case 4:
+        return node_.gateway().from_host(any_bytes());
+      case 5:
+        if (!programs_.empty()) programs_.back().aborts = true;
+        return;
+      default:
+        if (segment(side).up()) receive(side, any_frame(side));
+    }
+  }
+
+  std::vector<uint8_t> any_bytes() { return input_.ConsumeBytes<uint8_t>(input_.ConsumeIntegral<uint8_t>()); }
+  uint64_t any_number() {
+    return input_.ConsumeBool() ? input_.ConsumeIntegral<uint64_t>() : input_.ConsumeIntegral<uint8_t>();
+  }
+
+  Frame any_frame(size_t side) {
+    Frame frame{.type = FrameType{input_.ConsumeIntegralInRange<uint8_t>(0, 31)},
+                .flags = input_.ConsumeIntegral<uint8_t>(),
+                .flow = {node_id(input_.PickValueInArray(kNames)), kIncarnation, any_number()},
+                .position = any_number()};
+    const auto hops = input_.ConsumeIntegralInRange<uint8_t>(0, 3);
+    while (frame.route.size() < hops) frame.route.push_back(id_of(input_.ConsumeIntegralInRange(0, 2)));
+    if (hops > 0) frame.hop = input_.ConsumeIntegralInRange<uint8_t>(0, hops - 1);
+    if (input_.ConsumeBool()) {
+      frame.body = Slice(any_bytes(), memory());
+    } else if (frame.type == FrameType::kState) {
+      frame.body = encode(any_state(side), memory());
+    } else {
+      frame.body = encode(Open{kIncarnation, Bytes{any_number()}, {}, {}, "forward"}, memory());
+    }
+    return frame;
+  }
+
+  NodeState any_state(size_t side) {
+    NodeState state = state_of(side);
+    state.sequence = any_number();
+    SegmentState& out = state.segments.front();
+    out.up = input_.ConsumeBool();
+    out.silent = input_.ConsumeBool();
+    out.breaks = input_.ConsumeIntegral<uint8_t>();
+    out.min_rtt = out.transit_time = Duration(input_.ConsumeIntegral<uint32_t>());
+    out.capacity = out.speed = Rate{static_cast<double>(any_number() / 2)};
+    return state;
+  }
+
+  FuzzedDataProvider input_;
+  std::deque<sim::Program> programs_;
+  std::list<sim::ProgramLeg*> legs_;
+  std::array<Sink, 2> lanes_;
+  Node node_{settings(), *this, Time(1h)};
+};
+
+}  // namespace
+
+void fuzz(ByteView input) { Rig(input).run(); }
+
+}  // namespace shortpipe

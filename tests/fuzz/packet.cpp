@@ -1,0 +1,23 @@
+#include "tests/fuzz/fuzz.hpp"
+#include "tunnel/packet/refusal.hpp"
+
+namespace shortpipe {
+
+using namespace tunnel;
+
+void fuzz(ByteView input) {
+  const std::optional<IpPacket> packet = IpPacket::parse(input);
+  if (!packet) return;
+  require(packet->transport.size() <= input.size(), "the transport header lies within the packet");
+  if (packet->is_syn()) packet->tcp_sequence();
+  for (const Cause cause : {Cause::kRefused, Cause::kNetworkUnreachable, Cause::kProhibited}) {
+    const std::vector<uint8_t> refusal = make_refusal(*packet, cause, std::nullopt);
+    if (refusal.empty()) continue;
+    const std::optional<IpPacket> answer = IpPacket::parse(refusal);
+    require(answer && answer->tuple.destination.address == packet->tuple.source.address,
+            "a refusal is a packet for the sender");
+    require(make_refusal(*answer, cause, std::nullopt).empty(), "a refusal is never refused in turn");
+  }
+}
+
+}  // namespace shortpipe
