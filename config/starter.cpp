@@ -18,8 +18,6 @@ namespace {
 constexpr std::string_view kIpBlocks[] = {"10.253.83.0/24", "172.29.83.0/24", "192.168.253.0/24",
                                           "100.127.83.0/24", "198.19.83.0/24"};
 
-constexpr uint16_t kHttpPort = 9743;
-
 constexpr std::string_view kHeader =
     R"(# A shortpipe network. Every node gets this same file, and only its own key file.
 # After an edit, run `shortpipe check network.yaml`.
@@ -114,7 +112,7 @@ void assign_http(std::vector<Node>& nodes) {
     if (node.address) taken.emplace(machine_of(node), node.address->port);
   }
   for (Node& node : nodes) {
-    node.http = {*IpAddress::parse("127.0.0.1"), kHttpPort};
+    node.http = {*IpAddress::parse("127.0.0.1"), kDefaultHttpPort};
     while (!taken.emplace(machine_of(node), node.http->port).second) ++node.http->port;
   }
 }

@@ -18,7 +18,7 @@ install(TARGETS shortpipe)
 install(FILES ${generated}/shortpipe.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${generated}/shortpipe DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES README.md TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+install(DIRECTORY docs examples monitoring TYPE DOC)
 
 # These depend on the prefix, which `cmake --install --prefix` and CPack choose only when they run.
 install(CODE "set(packaging \"${CMAKE_CURRENT_LIST_DIR}\")

@@ -27,7 +27,8 @@ void Connector::try_next(int error, std::string why) {
     os::Fd socket = os::tcp_socket(remote.address.family);
     if (socket && prepare_(socket) && os::start_connecting(socket, remote)) {
       attempt_.emplace(loop_, std::move(socket)).wait(Watch::kWritable, [this] { on_answer(); });
-      timeout_.start(patience_, [this] { try_next(ETIMEDOUT, "no answer"); });
+      timeout_.start(patience_,
+                     [this] { try_next(ETIMEDOUT, "no answer: the host is down, or the port is blocked"); });
       return;
     }
     error = errno;

@@ -44,7 +44,9 @@ class Daemon : tunnel::Host {
     };
     edge_.start(node_);
     // After the edge, since `http` may be on the node's own `ip`.
-    if (setup_.self().http) monitor_.emplace(loop_, node_, neighbours_, setup_.self());
+    config::Node self = setup_.self();
+    if (options.http) self.http = options.http;
+    if (self.http) monitor_.emplace(loop_, node_, neighbours_, self);
     if (options.watch) watch_.emplace(loop_, files_, first_stamp_, [this] { reload(); });
   }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "base/address.hpp"
 #include "base/units.hpp"
 
 namespace shortpipe::relay {
@@ -11,6 +13,7 @@ struct DaemonOptions {
   std::string node;
   std::string key_file;
   std::string control_socket;
+  std::optional<Endpoint> http;  // in place of the file's
   bool watch = false;
   Duration path_timeout{};
   Duration drain_timeout{};

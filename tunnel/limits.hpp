@@ -25,6 +25,8 @@ inline constexpr size_t kMaxPendingDials = 8192;
 inline constexpr size_t kMaxFlowsAwaitingOpen = 4096;
 // What a flow may always have under way, however full the memory, so that it never deadlocks.
 inline constexpr uint64_t kFlowReserve = 32 * 1024;
+// What a leg and its host's socket hold of a stream that nobody reads.
+inline constexpr uint64_t kSwallowedBySockets = 512 * 1024;
 // 10 Gbit/s for the better part of a second.
 inline constexpr uint64_t kMaxWindow = 1 << 30;
 // A flow or conversation that sent less than this in the last moments rides the express lane.

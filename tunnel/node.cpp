@@ -15,6 +15,7 @@ void Node::reconfigure(Settings settings, Directory directory) {
   context_.memory.set_limit(context_.settings.memory);
   addresses_ = AddressPlan(context_.settings);
   mesh_.reconfigure(std::move(directory));
+  flows_.abort_misplaced();
 }
 
 bool Node::receive(Segment& from, Frame frame) {

@@ -3,23 +3,29 @@
 #include "base/error.hpp"
 #include "base/quantity.hpp"
 #include "cli/command.hpp"
+#include "config/values.hpp"
 #include "relay/control/socket.hpp"
 #include "relay/daemon.hpp"
 #include "relay/log.hpp"
 
 namespace shortpipe::cli {
 
-static Duration duration_of(const std::string& option, const std::string& text) {
+static auto parse_option(const std::string& option, const std::string& text, const auto& parse) {
   try {
-    return parse_duration(text);
+    return parse(text);
   } catch (const InputError& error) {
     throw InputError(option + ": " + error.what());
   }
 }
 
+static Endpoint parse_http(std::string_view text) {
+  return config::parse_listen(text, config::kDefaultHttpPort);
+}
+
 void define_run(Command& command) {
   struct Arguments {
     relay::DaemonOptions daemon{.control_socket = relay::default_socket_path()};
+    std::string http;
     std::string log_level = "info";
     std::string log_format = "text";
     std::string path_timeout = "60s";
@@ -33,6 +39,9 @@ void define_run(Command& command) {
   command.option("--key-file", daemon.key_file, "This node's private key", {true, "SHORTPIPE_KEY_FILE"});
   command.option("--socket", daemon.control_socket,
                  "The control socket (default: " + daemon.control_socket + ")", {false, "SHORTPIPE_SOCKET"});
+  command.option("--http", given->http,
+                 "IP[:PORT] for the dashboard, metrics and probes, in place of the file's",
+                 {false, "SHORTPIPE_HTTP"});
   command.flag("--watch", daemon.watch, "Reload when the network file or the key file changes");
   command.option("--log-level", given->log_level, "The least severe messages to log (default: info)",
                  {false, "SHORTPIPE_LOG_LEVEL", relay::log::level_names()});
@@ -45,8 +54,9 @@ void define_run(Command& command) {
                  "How long a stopping node lets its flows finish (default: 8s)",
                  {false, "SHORTPIPE_DRAIN_TIMEOUT"});
   command.action([given] {
-    given->daemon.path_timeout = duration_of("--path-timeout", given->path_timeout);
-    given->daemon.drain_timeout = duration_of("--drain-timeout", given->drain_timeout);
+    given->daemon.path_timeout = parse_option("--path-timeout", given->path_timeout, parse_duration);
+    given->daemon.drain_timeout = parse_option("--drain-timeout", given->drain_timeout, parse_duration);
+    if (!given->http.empty()) given->daemon.http = parse_option("--http", given->http, parse_http);
     const relay::log::Scope logging(given->log_level, given->log_format);
     relay::run_daemon(given->daemon);
     return 0;

@@ -84,7 +84,7 @@ def test_a_start_with_direct_lifts_the_block_even_of_a_subnet_that_has_left_the_
     net.file["nodes"]["a"]["when_down"] = "direct"
     net.file["nodes"]["b"]["subnets"].pop()
     net.start()
-    assert "unreachable" not in routing(a)
+    assert "\nunreachable" not in routing(a)
     a.stop()
     assert routing(a) == before
 

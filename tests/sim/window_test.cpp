@@ -73,13 +73,12 @@ TEST(Window, HoldsBackTheSenderOfAStalledReaderAndNobodyElse) {
   network.run_for(2s);
   stalled.server.read_rate = Rate();
   network.run_for(2s);
-  const uint64_t sent = stalled.client.sent;
-  EXPECT_LT(sent - stalled.server.received, (100_mbit * 500ms).count);
 
   const Connection& other = network.connect(kEndless, 0);
   network.run_for(1s);
   EXPECT_GT(share_of(100_mbit, network, other.server, 2s), 0.95);
-  EXPECT_EQ(stalled.client.sent, sent);
+  network.run_for(10s);
+  EXPECT_LT(stalled.client.sent - stalled.server.received, (100_mbit * 500ms).count);
 
   stalled.server.read_rate.reset();
   network.run_for(3s);

@@ -190,6 +190,18 @@ void FlowTable::abort_all() {
   }
 }
 
+void FlowTable::abort_misplaced() {
+  for (auto& [id, entry] : flows_) {
+    const Open& request = entry.flow.request();
+    const bool has_addresses = request.forward.empty() && (entry.course != nullptr || entry.told);
+    if (!has_addresses || entry.flow.state() == Flow::State::kClosed) continue;
+    const NodeId exit = entry.course != nullptr ? entry.course->destination : mesh_.router().self();
+    if (addresses_.may_start(id.origin, request.source.address, exit, request.destination.address)) continue;
+    entry.flow.abort(Cause::kProhibited);
+    wake(id);
+  }
+}
+
 void FlowTable::wake(const FlowId& id) {
   const auto found = flows_.find(id);
   if (found != flows_.end() && !std::exchange(found->second.ready, true)) ready_.push_back(id);

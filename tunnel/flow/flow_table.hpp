@@ -22,6 +22,8 @@ class FlowTable {
   void receive(Frame frame);
   void wake(const FlowId& id);
   void abort_all();
+  // After a reload: resets the flows whose addresses no longer belong to their edges.
+  void abort_misplaced();
 
   void tick();
   void service();

@@ -50,7 +50,8 @@ Bytes Receiver::window() const {
   // A reader that is behind gets only what its own pace calls for.
   const uint64_t earned = recently_delivered_.value();
   const uint64_t wanted = buffer_.has_next() ? 2 * earned : first_grant(memory) + 4 * earned;
-  return {kFlowReserve + std::min(wanted, (memory.free() + buffer_.held()) / 3)};
+  return {kFlowReserve +
+          std::min(wanted, (memory_open_to(memory, buffer_.delivered()) + buffer_.held()) / 3)};
 }
 
 }  // namespace shortpipe::tunnel

@@ -14,7 +14,8 @@ void Sender::pump(Leg* leg) {
 
   if (!buffer_.has_unsent()) {
     // A flow never holds more than the other edge can afford, nor more than is left for the others here.
-    const uint64_t affordable = std::min(granted_, kFlowReserve + channel_.context.memory.free());
+    const uint64_t affordable =
+        std::min(granted_, kFlowReserve + memory_open_to(channel_.context.memory, buffer_.acknowledged()));
     const uint64_t most = std::min(budget, left_of(affordable, buffer_.held() + buffer_.bookkeeping()));
     // A sliver of a frame is not worth its header; the next acknowledgement makes more room.
     if (most < kLeastFullData || !leg->readable()) return;

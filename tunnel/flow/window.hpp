@@ -7,11 +7,15 @@
 
 namespace shortpipe::tunnel {
 
-// What a flow may have under way before its reader has shown that it reads. Those that never do keep it,
-// so it comes from one half of the budget only.
-inline uint64_t first_grant(const MemoryBudget& memory) {
-  return (memory.free() - std::min(memory.free(), memory.limit() / 2)) / 32;
+// The memory from which a flow may take more than its reserve. Socket buffers swallow the start of any
+// stream, so only a longer one shows that it is being read. One that never is keeps what it took.
+inline uint64_t memory_open_to(const MemoryBudget& memory, uint64_t delivered) {
+  const uint64_t kept_for_readers = delivered > kSwallowedBySockets ? 0 : memory.limit() / 4 * 3;
+  return memory.free() - std::min(memory.free(), kept_for_readers);
 }
+
+// What a flow may have under way before anything has been delivered.
+inline uint64_t first_grant(const MemoryBudget& memory) { return memory_open_to(memory, 0) / 16; }
 
 // How much of one flow may be unacknowledged: about what was acknowledged within the path's horizon.
 // While bytes come back sooner than that, the window grows. Once they queue for longer, anywhere up to the

@@ -9,6 +9,7 @@ namespace {
 
 // Taken for a segment that has never been filled, unless it has carried more.
 constexpr Rate kAssumedSpeed = 100_mbit;
+constexpr Duration kLastingBacklog = 300ms;
 constexpr Duration kFirstHoldDown = 5s;
 constexpr Duration kLongestHoldDown = 80s;
 // A segment is first measured for this long, and a lasting change becomes the usual within about the next.
@@ -39,20 +40,20 @@ void Reputation::observe_failures(Time now, bool working) {
 }
 
 void Reputation::observe_speed(Time now, const Measurements& measured) {
-  if (measured.saturated_for > 0s) {
+  // A longer round trip looks like a queue too, so only a lasting backlog shows that a rate is the limit.
+  if (measured.was_full && measured.saturated_for > kLastingBacklog) {
     full_at_ = now;
-    if (measured.was_full) {
-      const double weight = to_seconds(kTick) / to_seconds(kHabitTime);
-      usual_capacity_ = usual_capacity_ * (1 - weight) + measured.capacity * weight;
-    }
+    const double weight = to_seconds(kTick) / to_seconds(kHabitTime);
+    usual_capacity_ = usual_capacity_ * (1 - weight) + measured.capacity * weight;
   }
-  const bool is_stale = now - full_at_ > kRetrySlowAfter;
+  const bool knows_limit = measured.was_full && full_at_;
+  const bool is_stale = full_at_ && now - *full_at_ > kRetrySlowAfter;
   // Each try that is to come starts from less hope.
   if (slow_ && is_stale) usual_capacity_ = usual_capacity_ * 0.5;
   usual_capacity_ = std::max(usual_capacity_, measured.capacity);
-  slow_ = !is_stale && measured.was_full && measured.capacity < usual_capacity_ * 0.125;
+  slow_ = !is_stale && knows_limit && measured.capacity < usual_capacity_ * 0.125;
 
-  if (measured.was_full) {
+  if (knows_limit) {
     speed_ = is_stale ? usual_capacity_ : measured.capacity;
   } else {
     speed_ = std::max(measured.capacity, kAssumedSpeed) * share_left_by(measured.loss);

@@ -31,7 +31,7 @@ class Reputation {
   Rate speed_;
   Rate usual_capacity_;
   bool slow_ = false;  // against `usual_capacity_`
-  Time full_at_;
+  std::optional<Time> full_at_;
 
   Duration usual_rtt_{};
   double usual_loss_ = 0;

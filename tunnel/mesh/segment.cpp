@@ -136,6 +136,7 @@ void Segment::push(Frame frame) {
 }
 
 void Segment::transmit(std::vector<FlowId>& served) {
+  backlogged_ = false;
   if (express_.empty() && bulk_.empty()) return warm_up();
   Lane* const express = slots_[kExpressLane].lane;
   const auto bulk_slots = std::span(slots_).subspan(kFirstBulkLane);
@@ -150,6 +151,7 @@ void Segment::transmit(std::vector<FlowId>& served) {
     fill(*slot.lane, express == nullptr || express_bytes_ > kMaxExpressBacklog, true, served);
     if (--left == 0) break;
   }
+  backlogged_ = !bulk_.empty();
 }
 
 void Segment::resume(Slot& slot) {
@@ -280,7 +282,7 @@ void Segment::measure() {
     slot.progress.observe(context_.now, slot.counters, counters);
     sample.add(std::exchange(slot.counters, counters), counters);
   }
-  sample.backlogged = !bulk_.empty();
+  sample.backlogged = backlogged_;
   tuner_.observe(context_.now, sample);
 }
 

@@ -91,6 +91,7 @@ class Segment {
   std::deque<Frame> express_;
   size_t express_bytes_ = 0;
   FairQueue bulk_;
+  bool backlogged_ = false;  // the lanes did not take all that they were last offered
   PacketOrder packet_order_;
 
   Tuner tuner_;
