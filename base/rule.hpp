@@ -49,6 +49,7 @@ struct Rule {
   std::optional<Mode> mode;
   std::optional<Opening> open;
   std::optional<Chain> chain;  // serves both ways, and only traffic between its two ends
+  std::optional<std::string> traffic_class;
   bool operator==(const Rule&) const = default;
 };
 

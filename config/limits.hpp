@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 
-// What a network file may hold. docs/network-file.md lists the same figures.
+// What a network file may hold. The docs list the same figures.
 namespace shortpipe::config {
 
 // These bound the work of reading any file, whatever its aliases multiply.
@@ -16,6 +16,7 @@ inline constexpr Bytes kMaxKeyFileSize = 4_KiB;
 
 inline constexpr size_t kMaxNodes = 1000;
 inline constexpr size_t kMaxSegments = 10000;
+inline constexpr size_t kMaxClasses = 64;
 inline constexpr size_t kMaxListEntries = 1000;  // every other list
 inline constexpr size_t kMaxNameLength = 63;     // a DNS label, so that a host's name fits
 
@@ -24,8 +25,12 @@ inline constexpr Bytes kMaxMemory = 1048576_MiB;
 inline constexpr Bytes kMinBuffer = 64_KiB;
 inline constexpr Bytes kMaxBuffer = 512_MiB;  // the kernel doubles it, and TCP's window ends at 1 GiB
 
+// Below this, a segment's heartbeats wait too long behind one frame.
+inline constexpr Rate kMinRate{256e3};
+inline constexpr Rate kMaxRate{1e12};
+inline constexpr Rate kMinClassRate{8e3};
+
 inline constexpr Rate kMinLabRate{1e4};
-inline constexpr Rate kMaxLabRate{1e12};
 inline constexpr Duration kMaxLabDelay = 10s;
 inline constexpr double kMaxLabBurst = 1000;
 

@@ -7,6 +7,7 @@
 
 #include "base/address.hpp"
 #include "base/rule.hpp"
+#include "base/traffic_class.hpp"
 #include "base/units.hpp"
 #include "config/keys.hpp"
 
@@ -42,6 +43,7 @@ struct Node {
 struct Sending {
   std::optional<std::string> congestion;  // the kernel's name, in lower case
   std::optional<Bytes> buffer;
+  std::optional<Rate> rate;  // unset: no cap
   bool operator==(const Sending&) const = default;
 };
 
@@ -74,6 +76,7 @@ struct Forward {
   HostPort to;
   std::vector<Prefix> allow;  // empty: anyone
   std::optional<Chain> chain;
+  std::optional<std::string> traffic_class;
   bool operator==(const Forward&) const = default;
 };
 
@@ -83,6 +86,7 @@ struct Network {
   std::vector<Chain> chains;
   std::vector<Rule> rules;
   std::vector<Forward> forwards;
+  std::vector<TrafficClass> classes;  // `default` only if the file sets it
 
   const Node* find_node(std::string_view name) const;  // in any letter case; null if there is none
   // Ends are numbered in the order of `between`.

@@ -53,7 +53,7 @@ void Reader::mark_island(const std::string& node, size_t island) {
 void Reader::read_forward(const Field& map) {
   const auto name = map.peek("name").parse(parse_name);
   const Fields fields(map, Section::kForward, name ? "forward " + *name : "a forward",
-                      {"name", "entry", "listen", "exit", "to", "allow", "chain"});
+                      {"name", "entry", "listen", "exit", "to", "allow", "chain", "class"});
   fields.required("name");
   if (name && !forward_names_.insert(lower_case(*name)).second) {
     fields["name"].refuse(fmt::format("another forward is already named {}", quote(*name)));
@@ -64,6 +64,7 @@ void Reader::read_forward(const Field& map) {
   const auto to = fields.required("to").parse([](auto text) { return parse_host_port(text, {}); });
   auto allow = fields["allow"].parse_each(parse_prefix);
   auto chain = read_chain(fields["chain"]);
+  auto traffic_class = read_class_name(fields["class"]);
 
   if (entry && listen)
     check_listener(network_, network_.nodes[facts(*entry).index], *listen, fields["listen"]);
@@ -77,7 +78,8 @@ void Reader::read_forward(const Field& map) {
     fields["exit"].refuse(fmt::format("no segments lead from {} to {}", *entry, *exit));
   }
   if (name && listen && to) {
-    network_.forwards.push_back({*name, *entry, *listen, *exit, *to, std::move(allow), std::move(chain)});
+    network_.forwards.push_back(
+        {*name, *entry, *listen, *exit, *to, std::move(allow), std::move(chain), std::move(traffic_class)});
   }
 }
 

@@ -35,7 +35,7 @@ double parse_burst(std::string_view text) {
 LabLink read_lab(const Field& lab, const std::string& segment) {
   const Fields fields(lab, Section::kLab, "the lab of " + segment, {"rate", "rtt", "loss", "queue", "burst"});
   const auto parse_delay = within(parse_duration, Duration::zero(), kMaxLabDelay);
-  return {.rate = fields["rate"].parse(within(parse_rate, kMinLabRate, kMaxLabRate)),
+  return {.rate = fields["rate"].parse(within(parse_rate, kMinLabRate, kMaxRate)),
           .rtt = fields["rtt"].parse(parse_delay).value_or(Duration::zero()),
           .loss = fields["loss"].parse(parse_loss).value_or(0),
           .queue = fields["queue"].parse(parse_delay),
@@ -55,7 +55,7 @@ void Reader::read_segment(const Field& entry) {
   const std::string owner = ends ? fmt::format("segment {}-{}", (*ends)[0], (*ends)[1]) : "a segment";
   const Fields fields(entry, Section::kSegment, owner,
                       {"between", "name", "address", "interface", "standby", "congestion", "buffer", "lanes",
-                       "sent_by", "lab"});
+                       "rate", "sent_by", "lab"});
   fields.required("between");
 
   read_segment_name(fields, segment);
@@ -150,14 +150,20 @@ void Reader::read_sending(const Fields& fields, Segment& segment) {
   const bool ends_known = !segment.between[0].empty();
   segment.sent_by.fill(parse_sending(fields));
   std::array<Field, 2> congestion{fields["congestion"], fields["congestion"]};
+  std::array<Field, 2> rates{fields["rate"], fields["rate"]};
+  for (Sending& sending : segment.sent_by) sending.rate = read_rate(fields["rate"]);
   const std::array senders = by_end(fields["sent_by"], "sent_by", segment);
 
   for (const size_t end : {0, 1}) {
     if (!senders[end]) continue;
     const Fields own(senders[end], Section::kSentBy, "sent_by " + quote(segment.between[end]),
-                     {"congestion", "buffer"});
+                     {"congestion", "buffer", "rate"});
     const Sending sending = parse_sending(own);
     if (own["buffer"]) segment.sent_by[end].buffer = sending.buffer;
+    if (own["rate"]) {
+      segment.sent_by[end].rate = read_rate(own["rate"]);
+      rates[end] = own["rate"];
+    }
     if (own["congestion"]) {
       segment.sent_by[end].congestion = sending.congestion;
       congestion[end] = own["congestion"];
@@ -165,6 +171,7 @@ void Reader::read_sending(const Fields& fields, Segment& segment) {
   }
 
   for (const size_t end : {0, 1}) {
+    if (const auto& rate = segment.sent_by[end].rate) check_guarantees(rates[end], *rate);
     if (const auto& algorithm = segment.sent_by[end].congestion; algorithm && ends_known) {
       facts_to_fill(segment.between[end]).algorithms.emplace_back(*algorithm, congestion[end].place());
     }

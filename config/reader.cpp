@@ -17,9 +17,10 @@ Reader::Reader(const Value& root, Purpose purpose, Errors& errors) : purpose_(pu
     errors.stop(version.place(), "version: this release reads only version 1 of the network file");
   }
   const Fields fields(file, Section::kFile, "the file",
-                      {"version", "nodes", "segments", "chains", "rules", "forwards"});
+                      {"version", "nodes", "segments", "chains", "classes", "rules", "forwards"});
 
   read_nodes(fields.required("nodes"));
+  read_classes(fields["classes"]);
 
   const Field segments = fields.required("segments");
   for (const Field& segment :

@@ -47,6 +47,12 @@ class Reader {
   void read_ips(const Field& ips, Node& node);
   const std::pair<const Prefix, Claim>* overlapping_subnet(const Prefix& prefix) const;
 
+  void read_classes(const Field& classes);
+  const TrafficClass* find_class(std::string_view name) const;
+  std::optional<std::string> read_class_name(const Field& field) const;  // as `classes` spells it
+  std::optional<Rate> read_rate(const Field& field) const;
+  void check_guarantees(const Field& field, Rate rate) const;
+
   using Ends = std::array<std::string, 2>;
   void read_segment(const Field& entry);
   std::optional<Ends> read_between(const Field& between);

@@ -13,6 +13,10 @@ std::string scalar(unsigned number) { return std::to_string(number); }
 std::string scalar(double number) { return fmt::format("{}", number); }
 std::string scalar(Bytes size) { return fmt::format("{}B", size.count); }
 std::string scalar(Rate rate) { return fmt::format("{}bit", rate.bits_per_second); }
+std::string percent(double share) { return fmt::format("{:.12g}%", share * 100); }
+std::string scalar(Portion portion) {
+  return portion.is_share() ? percent(portion.share) : scalar(portion.rate);
+}
 std::string scalar(Duration time) { return fmt::format("{}us", time.count()); }
 std::string scalar(PortRange ports) { return fmt::format("{}-{}", ports.first, ports.last); }
 std::string scalar(uint8_t number) { return std::to_string(number); }
@@ -87,11 +91,9 @@ std::string line_of(const Segment& segment) {
   for (const size_t end : {0, 1}) {
     addresses.add(scalar(segment.between[end]), segment.address[end]);
     interfaces.add(scalar(segment.between[end]), segment.interface[end]);
-    const auto& [congestion, buffer] = segment.sent_by[end];
-    if (congestion || buffer) {
-      senders.raw(scalar(segment.between[end]),
-                  Map().add("congestion", congestion).add("buffer", buffer).text());
-    }
+    const auto& [congestion, buffer, rate] = segment.sent_by[end];
+    senders.add(scalar(segment.between[end]),
+                Map().add("congestion", congestion).add("buffer", buffer).add("rate", rate));
   }
   Map map;
   map.add("between", Chain{{segment.between[0], segment.between[1]}}).add("lanes", segment.lanes);
@@ -100,13 +102,20 @@ std::string line_of(const Segment& segment) {
   if (segment.standby) map.raw("standby", "true");
   if (const auto& lab = segment.lab) {
     Map link;
-    link.add("rate", lab->rate).add("rtt", lab->rtt).raw("loss", fmt::format("{:.12g}%", lab->loss * 100));
+    link.add("rate", lab->rate).add("rtt", lab->rtt).raw("loss", percent(lab->loss));
     map.raw("lab", link.add("queue", lab->queue).add("burst", lab->burst).text());
   }
   return "- " + map.text();
 }
 
 std::string line_of(const Chain& chain) { return "- " + scalar(chain); }
+
+std::string line_of(const TrafficClass& traffic_class) {
+  Map map;
+  map.add("priority", traffic_class.priority).add("max", traffic_class.max);
+  if (traffic_class.min != Portion()) map.add("min", traffic_class.min);
+  return fmt::format("{}: {}", scalar(traffic_class.name), map.text());
+}
 
 std::string line_of(const Rule& rule) {
   Map match;
@@ -116,8 +125,7 @@ std::string line_of(const Rule& rule) {
       .add("dscp", rule.match.dscps);
   Map map;
   map.raw("match", match.text()).add("mode", rule.mode).add("open", rule.open).add("chain", rule.chain);
-  // A rule must set something, and this is how one that changes nothing gets here.
-  if (!rule.mode && !rule.open && !rule.chain) map.raw("class", "default");
+  map.add("class", rule.traffic_class);
   return "- " + map.text();
 }
 
@@ -125,6 +133,7 @@ std::string line_of(const Forward& forward) {
   Map map;
   map.add("name", forward.name).add("entry", forward.entry).add("listen", forward.listen);
   map.add("exit", forward.exit).add("to", forward.to).add("allow", forward.allow).add("chain", forward.chain);
+  map.add("class", forward.traffic_class);
   return "- " + map.text();
 }
 
@@ -140,7 +149,8 @@ std::string section(std::string_view key, const std::vector<Item>& items) {
 std::string to_yaml(const Network& network) {
   return "version: 1\n" + section("nodes", network.nodes) + section("segments", network.segments) +
          section("chains", network.chains) + section("rules", network.rules) +
-         section("forwards", network.forwards);
+         section("forwards", network.forwards) +
+         (network.classes.empty() ? "" : section("classes", network.classes));
 }
 
 // Settings at their defaults are left out, so a release that adds one still gives the same digest.

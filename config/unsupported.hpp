@@ -4,7 +4,7 @@
 
 namespace shortpipe::config {
 
-enum class Section { kFile, kNode, kSegment, kSentBy, kLab, kRule, kMatch, kForward };
+enum class Section { kFile, kNode, kSegment, kSentBy, kLab, kClass, kRule, kMatch, kForward };
 
 // A setting of the file format that this release lacks. It is refused, so that no file seems to do what
 // it does not.
@@ -16,16 +16,11 @@ struct Unsupported {
 };
 
 inline constexpr Unsupported kUnsupported[] = {
-    {Section::kFile, "classes"},
     {Section::kSegment, "transport", "tcp"},
-    {Section::kSegment, "rate"},
     {Section::kSegment, "fec", "off"},
     {.section = Section::kSegment, .key = "congestion", .only = "fixed"},
-    {Section::kSentBy, "rate"},
     {Section::kSentBy, "fec", "off"},
     {.section = Section::kSentBy, .key = "congestion", .only = "fixed"},
-    {Section::kRule, "class", "default"},
-    {Section::kForward, "class", "default"},
 };
 
 }  // namespace shortpipe::config

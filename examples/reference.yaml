@@ -35,12 +35,14 @@ segments:
     congestion: auto                  # default; or any algorithm of the sender's kernel
     buffer: auto                      # default; or 64KiB to 512MiB
     lanes: auto                       # default; or 1 to 32 bulk lanes
+    rate: 500mbit                     # shape to this, overhead included; default: off
   - between: [virginia, tokyo]
     <<: *long-haul
     sent_by:                          # one direction's own values
       tokyo:
         congestion: cubic
         buffer: auto
+        rate: 50mbit
     lab:                              # the link that `shortpipe lab` emulates; `run` has no use for it
       rate: 1gbit                     # without it, no cap
       rtt: 150ms                      # without it, no delay
@@ -57,6 +59,12 @@ chains:                               # preferred paths, in order, used both way
   - [frankfurt, virginia, tokyo]
   - [frankfurt, virginia, mobile, tokyo]     # a segment may be named between its two nodes
 
+classes:                              # `default` exists, and may be listed to change it
+  voice:
+    priority: 0                       # 0 to 7, and 0 is served first; default: 4
+    min: 5mbit                        # guaranteed; a rate, or a share of the segment's
+  backup: {priority: 7, min: 10%, max: 60%}   # without `max`, it may borrow all that is unused
+
 rules:                                # each setting comes from the first matching rule that has it
   - match:                            # all must fit; each takes one value or a list
       protocol: tcp
@@ -66,6 +74,7 @@ rules:                                # each setting comes from the first matchi
       port: [80, 8000-8099]
       dscp: af21
     open: early
+    class: backup
     chain: [frankfurt, virginia, tokyo]
   - match: {}                         # everything
     mode: split                       # default; or tunnel, or reject
@@ -79,3 +88,4 @@ forwards:                             # plain TCP port forwards, which need no p
     to: db.internal:5432              # resolved by the exit at each dial
     allow: [10.1.0.0/24]              # without it, anyone who reaches `listen`
     chain: [frankfurt, virginia, tokyo]
+    class: backup

@@ -20,7 +20,7 @@ constexpr size_t kLogExcerpt = 2000;
 Daemons::Daemons(const Testbed& testbed, std::string program, const Rule& rule, const std::string& log_level)
     : testbed_(testbed), program_(std::move(program)) {
   config::Network network = testbed.layout().network();
-  network.rules = {rule};
+  network.rules.push_back(rule);
   for (size_t node = 0; node < network.nodes.size(); ++node) {
     const config::PrivateKey key = config::generate_key();
     config::write_key_file(file_of(node, "key"), key);

@@ -9,19 +9,20 @@ constexpr Bytes kMostHeld = 1024_MiB;
 }  // namespace
 
 std::span<uint8_t> DelayLine::room() {
-  if (blocks_.empty() || blocks_.back()->used + SuperPacket::kMaxSize > blocks_.back()->bytes.size()) {
+  if (blocks_.empty() ||
+      blocks_.back()->used + tunnel::SuperPacket::kMaxSize > blocks_.back()->bytes.size()) {
     if (spare_blocks_.empty()) spare_blocks_.push_back(std::make_unique_for_overwrite<Block>());
     blocks_.push_back(std::move(spare_blocks_.back()));
     spare_blocks_.pop_back();
     blocks_.back()->used = 0;
   }
-  return std::span(blocks_.back()->bytes).subspan(blocks_.back()->used, SuperPacket::kMaxSize);
+  return std::span(blocks_.back()->bytes).subspan(blocks_.back()->used, tunnel::SuperPacket::kMaxSize);
 }
 
 void DelayLine::send(Instant now, size_t size) {
   if (blocks_.size() * sizeof(Block) > kMostHeld.count) return;
   Block& block = *blocks_.back();
-  const SuperPacket packet(std::span(block.bytes).subspan(block.used, size));
+  const tunnel::SuperPacket packet(std::span(block.bytes).subspan(block.used, size));
   const size_t runs_before = runs_.size();
   std::optional<Instant> run_start;
   for (size_t piece = 0; piece < packet.pieces(); ++piece) {
@@ -42,13 +43,13 @@ std::optional<Instant> DelayLine::next_arrival() const {
   return runs_.front().arrival;
 }
 
-SuperPacket::Slice DelayLine::receive() {
+tunnel::SuperPacket::Part DelayLine::receive() {
   const Run run = runs_.front();
   runs_.pop_front();
   for (; blocks_.front().get() != run.block; blocks_.pop_front()) {
     spare_blocks_.push_back(std::move(blocks_.front()));
   }
-  return run.packet.slice(run.first, run.count, headers_);
+  return run.packet.part(run.first, run.count, headers_);
 }
 
 }  // namespace shortpipe::lab

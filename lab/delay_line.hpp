@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lab/link_model.hpp"
-#include "lab/super_packet.hpp"
+#include "tunnel/packet/super_packet.hpp"
 
 namespace shortpipe::lab {
 
@@ -25,7 +25,7 @@ class DelayLine {
 
   std::optional<Instant> next_arrival() const;
   // Takes the next run off the line. Its bytes are good until any other call.
-  SuperPacket::Slice receive();
+  tunnel::SuperPacket::Part receive();
 
  private:
   struct Block {
@@ -36,7 +36,7 @@ class DelayLine {
   struct Run {
     Instant arrival;
     const Block* block;
-    SuperPacket packet;
+    tunnel::SuperPacket packet;
     size_t first;
     size_t count;
   };
@@ -45,7 +45,7 @@ class DelayLine {
   std::deque<Run> runs_;
   std::deque<std::unique_ptr<Block>> blocks_;  // oldest first
   std::vector<std::unique_ptr<Block>> spare_blocks_;
-  SuperPacket::Headers headers_{};
+  tunnel::SuperPacket::Headers headers_{};
 };
 
 }  // namespace shortpipe::lab

@@ -27,7 +27,10 @@ config::Node lab_node(const config::Node& original, size_t index, bool is_edge) 
 }  // namespace
 
 Layout::Layout(const config::Network& file, const std::string& from, const std::string& to)
-    : network_{.nodes = file.nodes, .segments = file.segments, .chains = file.chains},
+    : network_{.nodes = file.nodes,
+               .segments = file.segments,
+               .chains = file.chains,
+               .classes = file.classes},
       neighbours_(file.nodes.size()) {
   if (size() > kMaxNodes) {
     throw InputError(fmt::format("the lab builds at most {} nodes, and the file has {}", kMaxNodes, size()));
@@ -40,6 +43,11 @@ Layout::Layout(const config::Network& file, const std::string& from, const std::
     neighbours_[b].push_back(a);
   }
   path_ = choose_path(from, to);
+  // The lab sets the mode and the chain itself.
+  for (const Rule& rule : file.rules) {
+    if (rule.traffic_class)
+      network_.rules.push_back({.match = rule.match, .traffic_class = rule.traffic_class});
+  }
 
   for (size_t node = 0; node < size(); ++node) {
     const bool ends_path = node == path_.front() || node == path_.back();

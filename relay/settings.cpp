@@ -26,6 +26,7 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, tunnel::Settings p
   settings.self = setup.name;
   settings.file_digest = config::digest_of(network);
   settings.chains = network.chains;
+  settings.classes = network.classes;
   settings.rules = network.rules;
   settings.memory = setup.self().memory;
   // Reading the file may have made the kernel load another algorithm.
@@ -37,8 +38,10 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, tunnel::Settings p
   settings.segments.clear();
   for (const config::Segment& segment : network.segments) {
     const config::Sending& own = segment.sent_by[segment.between[0] == setup.name ? 0 : 1];
-    settings.segments.push_back(
-        {segment.between, {own.congestion, own.buffer, segment.lanes}, segment.name, segment.standby});
+    settings.segments.push_back({segment.between,
+                                 {own.congestion, own.buffer, segment.lanes, own.rate},
+                                 segment.name,
+                                 segment.standby});
   }
   return settings;
 }

@@ -2,6 +2,7 @@
 
 #include "base/slice.hpp"
 #include "tunnel/counters.hpp"
+#include "tunnel/schedule/hosts.hpp"
 #include "tunnel/settings.hpp"
 
 namespace shortpipe::tunnel {
@@ -12,6 +13,7 @@ struct Context {
   Time now;
   MemoryBudget memory{settings.memory};
   Counters counters;
+  HostBook hosts;
   bool leaving = false;  // it is about to stop, and takes no new flows
   uint32_t breaks = 0;   // of all segments, so that one that is removed and added never repeats a count
 };

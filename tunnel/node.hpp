@@ -17,7 +17,10 @@ class Node {
   // False if the frame breaks the protocol; the caller then closes the lane.
   bool receive(Segment& from, Frame frame);
   void advance();
-  Time deadline() const { return std::min(next_tick_, flows_.deadline().value_or(next_tick_)); }
+  Time deadline() const {
+    return std::min(
+        {next_tick_, flows_.deadline().value_or(next_tick_), mesh_.deadline().value_or(next_tick_)});
+  }
 
   Context& context() { return context_; }
   Mesh& mesh() { return mesh_; }

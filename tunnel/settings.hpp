@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/rule.hpp"
+#include "base/traffic_class.hpp"
 #include "base/units.hpp"
 
 namespace shortpipe::tunnel {
@@ -15,6 +16,7 @@ struct Pinned {
   std::optional<std::string> congestion;
   std::optional<Bytes> buffer;
   std::optional<unsigned> lanes;
+  std::optional<Rate> rate;
 };
 
 // What the host lets a node do with its sockets.
@@ -46,6 +48,7 @@ struct Settings {
   std::vector<Node> nodes;
   std::vector<Segment> segments;
   std::vector<Chain> chains;
+  std::vector<TrafficClass> classes;
   std::vector<Rule> rules;
   Abilities abilities;
   Bytes memory = 512_MiB;

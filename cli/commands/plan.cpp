@@ -44,7 +44,7 @@ config::Network network_of_flags(const Options& given) {
   if (!(given.from + given.to).empty()) throw InputError("--from and --to name nodes of a network file");
   config::LabLink whole{
       .rate = parse_option("--rate", given.rate,
-                           config::within(parse_rate, config::kMinLabRate, config::kMaxLabRate)),
+                           config::within(parse_rate, config::kMinLabRate, config::kMaxRate)),
       .rtt = parse_option("--rtt", given.rtt, config::within(parse_duration, 0us, config::kMaxLabDelay))};
   if (!given.loss.empty()) whole.loss = parse_option("--loss", given.loss, parse_percent);
   if (whole.loss >= 1) throw InputError("--loss: give less than 100%");

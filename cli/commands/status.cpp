@@ -11,11 +11,15 @@ namespace {
 
 namespace json = boost::json;
 
+std::string title_of(const json::value& segment) {
+  return fmt::format("{} → {}", text_at(segment, "from"), text_at(segment, "to")) +
+         (segment.at("name").is_null() ? "" : fmt::format(" ({})", text_at(segment, "name")));
+}
+
 TableRow row_of(const json::value& segment) {
   const auto text = [&](const char* key) { return std::string(segment.at(key).as_string()); };
   const auto number = [&](const char* key) { return segment.at(key).to_number<double>(); };
-  std::string name = fmt::format("{} → {}", text("from"), text("to"));
-  if (!segment.at("name").is_null()) name += fmt::format(" ({})", text("name"));
+  const std::string name = title_of(segment);
   const bool resting = segment.at("standby").as_bool() && text("condition") == "up";
   if (text("state") != "up") return {name, text("state"), "-", "-", "-", "-", "-", "-", "-", text("error")};
   const json::value& buffer = segment.at("buffer_bytes");
@@ -37,6 +41,39 @@ std::string list_or_none(const std::vector<std::string>& items) {
   return list.empty() ? "none" : list;
 }
 
+// Nothing, unless the file shapes or has classes.
+std::string table_of_classes(const json::array& segments) {
+  std::vector<TableRow> rows{{"SEGMENT", "RATE", "CLASS", "PRIORITY", "MIN", "MAX", "SENDING", "BACKLOG",
+                              "DELAY", "DROPPED", "MARKED"}};
+  for (const json::value& segment : segments) {
+    const json::array& classes = segment.at("classes").as_array();
+    if (classes.size() == 1 && segment.at("rate_bps").is_null()) continue;
+    for (const json::value& each : classes) {
+      const auto count = [&](const char* key) { return each.at(key).to_number<uint64_t>(); };
+      const bool is_first = &each == classes.begin();
+      rows.push_back({is_first ? title_of(segment) : "", is_first ? rate_at(segment, "rate_bps") : "",
+                      text_at(each, "name"), std::to_string(count("priority")),
+                      count("min_bps") > 0 ? rate_at(each, "min_bps") : "-", rate_at(each, "max_bps"),
+                      rate_at(each, "sending_bps"), to_string(Bytes{count("backlog_bytes")}),
+                      milliseconds_at(each, "delay_ms"), std::to_string(count("dropped_packets")),
+                      std::to_string(count("marked_packets"))});
+    }
+  }
+  return rows.size() > 1 ? format_table(rows) + '\n' : "";
+}
+
+std::string busiest_hosts(const json::array& segments) {
+  std::string lines;
+  for (const json::value& segment : segments) {
+    std::vector<std::string> hosts;
+    for (const json::value& host : segment.at("busiest_hosts").as_array())
+      hosts.push_back(text_at(host, "address") + " at " + rate_at(host, "sending_bps"));
+    if (!hosts.empty())
+      lines += fmt::format("Busiest hosts, {}: {}\n", title_of(segment), list_or_none(hosts));
+  }
+  return lines;
+}
+
 std::string versions_of_file(const json::value& status) {
   std::vector<std::string> others;
   for (const json::value& node : status.at("nodes").as_array()) {
@@ -50,7 +87,8 @@ std::string versions_of_file(const json::value& status) {
 std::string render(const json::value& status) {
   std::vector<TableRow> rows{
       {"SEGMENT", "STATE", "RTT", "LOSS", "SENDING", "RECEIVING", "CONGESTION", "BUFFER", "LANES", "WHY"}};
-  for (const json::value& segment : status.at("segments").as_array()) rows.push_back(row_of(segment));
+  const json::array& segments = status.at("segments").as_array();
+  for (const json::value& segment : segments) rows.push_back(row_of(segment));
   std::vector<std::string> reachable;
   for (const json::value& name : status.at("reachable").as_array()) reachable.emplace_back(name.as_string());
   std::vector<std::string> counters;
@@ -61,8 +99,9 @@ std::string render(const json::value& status) {
   const auto memory = [&](const char* key) {
     return to_string(Bytes{status.at("memory").at(key).to_number<uint64_t>()});
   };
-  return fmt::format("{}\nReachable: {}\nFile: {}\nFlows: {}, holding {} of {}\nCounters: {}\n",
-                     format_table(rows), list_or_none(reachable), versions_of_file(status),
+  return fmt::format("{}\n{}{}Reachable: {}\nFile: {}\nFlows: {}, holding {} of {}\nCounters: {}\n",
+                     format_table(rows), table_of_classes(segments), busiest_hosts(segments),
+                     list_or_none(reachable), versions_of_file(status),
                      status.at("flows").to_number<uint64_t>(), memory("used_bytes"), memory("budget_bytes"),
                      list_or_none(counters));
 }

@@ -6,6 +6,7 @@
 #include <boost/json/value.hpp>
 
 #include "base/text.hpp"
+#include "relay/control/sharing_json.hpp"
 #include "relay/lane/neighbours.hpp"
 
 namespace shortpipe::relay {
@@ -16,9 +17,8 @@ using tunnel::Flow;
 
 json::value name_or_null(const std::string& name) { return name.empty() ? json::value() : json::value(name); }
 
-uint64_t whole(Rate rate) { return static_cast<uint64_t>(rate.bits_per_second); }
-
 json::object describe(const tunnel::Segment& segment, const std::string& self, const Neighbours& neighbours) {
+  const tunnel::SharingReport sharing = segment.sharing();
   const tunnel::Measurements& measured = segment.tuner().measured();
   const tunnel::Choices& choices = segment.tuner().choices();
   return {{"from", self},
@@ -39,7 +39,10 @@ json::object describe(const tunnel::Segment& segment, const std::string& self, c
           {"buffer_bytes",
            choices.buffer.left_to_kernel ? json::value() : json::value(choices.buffer.size.count)},
           {"lanes", choices.lanes.count},
-          {"reason", choices.reasons()}};
+          {"reason", choices.reasons()},
+          {"rate_bps", whole_or_null(sharing.rate)},
+          {"classes", to_json(sharing.classes)},
+          {"busiest_hosts", to_json(sharing.busiest_hosts)}};
 }
 
 json::object describe(const tunnel::Counters& counters) {

@@ -65,9 +65,9 @@ std::unique_ptr<tunnel::Leg> Edge::dial(const tunnel::Open& request, tunnel::Nod
   }
   if (request.forward.empty()) {
     if (!contains(duties_.role.own, request.destination.address))
-      return dial_internet(loop_, request.destination);
+      return dial_internet(loop_, request.destination, request.dscp);
     return dial_server(loop_, duties_.role.masquerades ? std::nullopt : std::optional(request.source),
-                       request.destination);
+                       request.destination, request.dscp);
   }
   for (const config::Forward& forward : duties_.leaving) {
     if (lower_case(forward.name) == lower_case(request.forward) && tunnel::node_id(forward.entry) == origin)

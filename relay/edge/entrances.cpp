@@ -61,7 +61,8 @@ void Entrances::accept(const config::Forward& forward, os::Fd socket, const Endp
   auto leg = std::make_unique<SocketLeg>(loop_);
   leg->adopt(std::move(socket));
   node_.flows().open(std::move(leg), tunnel::node_id(forward.exit), std::move(request), Opening::kEarly,
-                     forward.chain ? &*forward.chain : nullptr);
+                     forward.chain ? &*forward.chain : nullptr,
+                     tunnel::class_id(forward.traffic_class.value_or(TrafficClass::kDefault)));
 }
 
 }  // namespace shortpipe::relay

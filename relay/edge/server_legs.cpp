@@ -12,8 +12,8 @@ namespace {
 
 class ServerLeg final : public SocketLeg {
  public:
-  ServerLeg(Loop& loop, std::optional<Endpoint> client, const Endpoint& server, uint32_t mark)
-      : SocketLeg(loop), mark_(mark) {
+  ServerLeg(Loop& loop, std::optional<Endpoint> client, const Endpoint& server, uint32_t mark, uint8_t dscp)
+      : SocketLeg(loop), mark_(mark), dscp_(dscp) {
     int error = connect(client, server);
     if (client && (error == EADDRINUSE || error == EADDRNOTAVAIL || error == EACCES)) {
       client->port = 0;
@@ -28,6 +28,11 @@ class ServerLeg final : public SocketLeg {
     if (!socket) return errno;
     prepare_leg_socket(socket);
     if (mark_ != 0) os::set_option(socket, SOL_SOCKET, SO_MARK, mark_);
+    if (dscp_ != 0) {
+      const int byte = (dscp_ & 0x3f) << 2;
+      server.address.is_v4() ? os::set_option(socket, IPPROTO_IP, IP_TOS, byte)
+                             : os::set_option(socket, IPPROTO_IPV6, IPV6_TCLASS, byte);
+    }
     if (client) {
       os::set_option(socket, IPPROTO_IP, IP_TRANSPARENT, 1);
       os::set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -40,6 +45,7 @@ class ServerLeg final : public SocketLeg {
   }
 
   uint32_t mark_;
+  uint8_t dscp_;
 };
 
 class ForwardLeg final : public SocketLeg {
@@ -72,12 +78,12 @@ class FailedLeg final : public SocketLeg {
 }  // namespace
 
 std::unique_ptr<tunnel::Leg> dial_server(Loop& loop, const std::optional<Endpoint>& client,
-                                         const Endpoint& server) {
-  return std::make_unique<ServerLeg>(loop, client, server, client ? kLegMark : 0);
+                                         const Endpoint& server, uint8_t dscp) {
+  return std::make_unique<ServerLeg>(loop, client, server, client ? kLegMark : 0, dscp);
 }
 
-std::unique_ptr<tunnel::Leg> dial_internet(Loop& loop, const Endpoint& server) {
-  return std::make_unique<ServerLeg>(loop, std::nullopt, server, kExitMark);
+std::unique_ptr<tunnel::Leg> dial_internet(Loop& loop, const Endpoint& server, uint8_t dscp) {
+  return std::make_unique<ServerLeg>(loop, std::nullopt, server, kExitMark, dscp);
 }
 
 std::unique_ptr<tunnel::Leg> fail_to_dial(Loop& loop, int error) {

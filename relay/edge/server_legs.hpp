@@ -7,10 +7,10 @@ namespace shortpipe::relay {
 
 // From the client's own address, and its port if that is free. With no client, from this host's address.
 std::unique_ptr<tunnel::Leg> dial_server(Loop& loop, const std::optional<Endpoint>& client,
-                                         const Endpoint& server);
+                                         const Endpoint& server, uint8_t dscp);
 
 // As an exit. The host refuses it if the address is one of its own.
-std::unique_ptr<tunnel::Leg> dial_internet(Loop& loop, const Endpoint& server);
+std::unique_ptr<tunnel::Leg> dial_internet(Loop& loop, const Endpoint& server, uint8_t dscp);
 
 std::unique_ptr<tunnel::Leg> dial_forward_target(Loop& loop, const HostPort& target);
 

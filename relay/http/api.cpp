@@ -5,14 +5,13 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "relay/control/sharing_json.hpp"
 
 namespace shortpipe::relay::http {
 namespace {
 
 namespace json = boost::json;
 using Direction = NetworkView::Direction;
-
-int64_t whole(Rate rate) { return std::llround(rate.bits_per_second); }
 
 json::value text_or_null(const std::string& text) {
   return text.empty() ? json::value() : json::value(printable(text));
@@ -110,6 +109,19 @@ std::string to_json(const std::deque<History::SegmentPoint>& points) {
   };
   return json::serialize(
       json::object{{"age_s", ages_of(points)}, {"directions", json::array{direction(0), direction(1)}}});
+}
+
+std::string to_json(const Vitals::Segment& segment, const History::ClassRates& history) {
+  json::object rates;
+  for (size_t index = 0; index < history.names.size(); ++index)
+    rates[history.names[index]] =
+        each(history.points, [&](const auto& point) { return point.sending_bps[index]; });
+  return json::serialize(json::object{{"to", segment.peer},
+                                      {"rate_bps", whole_or_null(segment.sharing.rate)},
+                                      {"classes", relay::to_json(segment.sharing.classes)},
+                                      {"busiest_hosts", relay::to_json(segment.sharing.busiest_hosts)},
+                                      {"age_s", ages_of(history.points)},
+                                      {"sending_bps", std::move(rates)}});
 }
 
 }  // namespace shortpipe::relay::http

@@ -9,5 +9,6 @@ std::string to_json(const Vitals& vitals, const NetworkView& network);
 std::string to_json(const std::optional<std::vector<BusyFlow>>& flows);
 std::string to_json(const std::deque<History::NodePoint>& points);
 std::string to_json(const std::deque<History::SegmentPoint>& points);
+std::string to_json(const Vitals::Segment& segment, const History::ClassRates& history);
 
 }  // namespace shortpipe::relay::http

@@ -1,5 +1,7 @@
 #include "relay/http/history.hpp"
 
+#include <utility>
+
 namespace shortpipe::relay::http {
 namespace {
 
@@ -28,6 +30,28 @@ void History::add(const Vitals& vitals, const NetworkView& network) {
   }
   // Those that a reload has removed.
   std::erase_if(segments_, [&](const auto& entry) { return entry.second.back().time != network.taken; });
+  add_classes(vitals);
+}
+
+void History::add_classes(const Vitals& vitals) {
+  std::map<tunnel::SegmentId, ClassRates> before = std::exchange(classes_, {});
+  for (const Vitals::Segment& segment : vitals.segments) {
+    ClassRates& rates = classes_[segment.id];
+    ClassRates::Point point{vitals.taken};
+    for (const tunnel::ClassReport& each : segment.sharing.classes) {
+      rates.names.push_back(each.name);
+      point.sending_bps.push_back(static_cast<float>(each.sending.bits_per_second));
+    }
+    if (before[segment.id].names == rates.names) rates.points = std::move(before[segment.id].points);
+    rates.points.push_back(std::move(point));
+    if (rates.points.size() > kMaxPoints) rates.points.pop_front();
+  }
+}
+
+const History::ClassRates& History::classes_of(tunnel::SegmentId own) const {
+  static const ClassRates kNone;
+  const auto found = classes_.find(own);
+  return found == classes_.end() ? kNone : found->second;
 }
 
 const std::deque<History::SegmentPoint>* History::find(tunnel::SegmentId segment) const {

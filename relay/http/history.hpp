@@ -29,15 +29,29 @@ class History {
     std::array<Direction, 2> sent_by;
   };
 
+  // Of a direction in which this node sends.
+  struct ClassRates {
+    std::vector<std::string> names;
+    struct Point {
+      Time time;
+      std::vector<float> sending_bps;
+    };
+    std::deque<Point> points;
+  };
+
   void add(const Vitals& vitals, const NetworkView& network);
 
   // Oldest first.
   const std::deque<NodePoint>& node() const { return node_; }
   const std::deque<SegmentPoint>* find(tunnel::SegmentId segment) const;
+  const ClassRates& classes_of(tunnel::SegmentId own) const;
 
  private:
+  void add_classes(const Vitals& vitals);
+
   std::deque<NodePoint> node_;
   std::map<tunnel::SegmentId, std::deque<SegmentPoint>> segments_;
+  std::map<tunnel::SegmentId, ClassRates> classes_;
 };
 
 }  // namespace shortpipe::relay::http

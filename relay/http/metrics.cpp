@@ -45,13 +45,35 @@ void add_node(std::vector<prometheus::MetricFamily>& all, const Vitals& vitals) 
     Family(all, std::string(name) + "_total", help).add(vitals.counters.*member);
 }
 
-void add_segments(std::vector<prometheus::MetricFamily>& all, const Vitals& vitals) {
-  const auto labels_of = [&](const Segment& segment) {
-    return Labels{{"from", vitals.name}, {"to", segment.peer}, {"segment", segment.name}};
+Labels labels_of(const Vitals& vitals, const Segment& segment) {
+  return {{"from", vitals.name}, {"to", segment.peer}, {"segment", segment.name}};
+}
+
+void add_classes(std::vector<prometheus::MetricFamily>& all, const Vitals& vitals) {
+  using Class = tunnel::ClassReport;
+  const auto each = [&](const std::string& name, std::string_view help, auto value_of) {
+    Family family(all, "class_" + name, help);
+    for (const Segment& segment : vitals.segments) {
+      for (const Class& report : segment.sharing.classes) {
+        Labels labels = labels_of(vitals, segment);
+        labels.push_back({"class", report.name});
+        family.add(value_of(report), std::move(labels));
+      }
+    }
   };
+  each("sent_bytes_total", "The class's bytes on the wire.", [](const Class& c) { return c.sent.count; });
+  each("backlog_bytes", "What waits in the class's queue.", [](const Class& c) { return c.backlog.count; });
+  each("delay_seconds", "The recent mean wait in that queue.",
+       [](const Class& c) { return to_seconds(c.delay); });
+  each("dropped_packets_total", "Packets dropped from it.", [](const Class& c) { return c.dropped_packets; });
+  each("marked_packets_total", "Packets marked with ECN instead.",
+       [](const Class& c) { return c.marked_packets; });
+}
+
+void add_segments(std::vector<prometheus::MetricFamily>& all, const Vitals& vitals) {
   const auto each = [&](const std::string& name, std::string_view help, auto value_of) {
     Family family(all, "segment_" + name, help);
-    for (const Segment& segment : vitals.segments) family.add(value_of(segment), labels_of(segment));
+    for (const Segment& segment : vitals.segments) family.add(value_of(segment), labels_of(vitals, segment));
   };
   each("up", "Whether the segment has its lanes.", [](const Segment& s) { return s.up; });
   each("rtt_seconds", "The smoothed round trip.",
@@ -72,11 +94,13 @@ void add_segments(std::vector<prometheus::MetricFamily>& all, const Vitals& vita
        [](const Segment& s) { return to_seconds(s.measured.buffer_limited_for); });
   each("buffer_bytes", "The chosen socket buffer; 0 when it is left to the kernel.",
        [](const Segment& s) { return s.tuning.buffer.value_or(Bytes{}).count; });
+  each("rate_limit_bytes_per_second", "The rate that it is shaped to; 0 for none.",
+       [](const Segment& s) { return bytes_per_second(s.sharing.rate.value_or(Rate())); });
   each("lanes", "The chosen number of bulk lanes.", [](const Segment& s) { return s.tuning.lanes; });
 
   Family congestion(all, "segment_congestion_info", "The chosen congestion control.");
   for (const Segment& segment : vitals.segments) {
-    Labels labels = labels_of(segment);
+    Labels labels = labels_of(vitals, segment);
     labels.push_back({"algorithm", segment.tuning.congestion});
     congestion.add(1, std::move(labels));
   }
@@ -88,6 +112,7 @@ std::string render_metrics(const Vitals& vitals, const NetworkView& network) {
   std::vector<prometheus::MetricFamily> all;
   add_node(all, vitals);
   add_segments(all, vitals);
+  add_classes(all, vitals);
   Family reachable(all, "node_reachable", "Whether a chain to the other node is up.");
   for (const NetworkView::Node& node : network.nodes) {
     if (node.name != vitals.name) reachable.add(node.reachable, {{"from", vitals.name}, {"to", node.name}});

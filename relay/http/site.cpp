@@ -40,11 +40,21 @@ Response file(std::string_view path) {
   return {200, content_type_of(path), make_body(std::string(found->content))};
 }
 
-Response segment_history(const History& history, std::string_view digits) {
+tunnel::SegmentId segment_named(std::string_view digits) {
   uint32_t id = 0;
-  std::from_chars(digits.begin(), digits.end(), id);
-  const auto* points = is_digits(digits) ? history.find(tunnel::SegmentId{id}) : nullptr;
+  if (is_digits(digits)) std::from_chars(digits.begin(), digits.end(), id);
+  return tunnel::SegmentId{id};
+}
+
+Response segment_history(const History& history, tunnel::SegmentId id) {
+  const auto* points = history.find(id);
   return points == nullptr ? not_found() : json(to_json(*points));
+}
+
+// Only a segment's sender knows how it is shared.
+Response segment_sharing(const Vitals& vitals, const History& history, tunnel::SegmentId id) {
+  const auto own = std::ranges::find(vitals.segments, id, &Vitals::Segment::id);
+  return json(own == vitals.segments.end() ? "null" : to_json(*own, history.classes_of(id)));
 }
 
 bool is_loopback(const IpAddress& address) {
@@ -89,6 +99,7 @@ Response Site::answer_probe(bool readiness) const {
 
 Response Site::answer_page(std::string_view path) {
   constexpr std::string_view kSegmentHistory = "/api/history/";
+  constexpr std::string_view kSegmentSharing = "/api/sharing/";
   if (path == "/api/network") {
     if (!network_json_) network_json_ = make_body(to_json(vitals_, network_));
     return json(network_json_);
@@ -99,7 +110,9 @@ Response Site::answer_page(std::string_view path) {
   }
   if (path == "/api/history") return json(to_json(history_.node()));
   if (path.starts_with(kSegmentHistory))
-    return segment_history(history_, path.substr(kSegmentHistory.size()));
+    return segment_history(history_, segment_named(path.substr(kSegmentHistory.size())));
+  if (path.starts_with(kSegmentSharing))
+    return segment_sharing(vitals_, history_, segment_named(path.substr(kSegmentSharing.size())));
   return file(path == "/" ? "/index.html" : path);
 }
 

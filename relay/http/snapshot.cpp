@@ -63,8 +63,8 @@ Vitals take_vitals(tunnel::Node& node) {
                 .counters = context.counters,
                 .dropped_log_lines = log::dropped_lines()};
   for (const auto& [id, segment] : node.mesh().segments()) {
-    vitals.segments.push_back(
-        {segment.peer(), segment.name(), segment.up(), segment.tuner().measured(), tuning_of(segment)});
+    vitals.segments.push_back({segment.peer(), segment.name(), segment.up(), segment.tuner().measured(),
+                               tuning_of(segment), id, segment.sharing()});
   }
   return vitals;
 }

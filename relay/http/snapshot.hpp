@@ -6,6 +6,7 @@
 
 #include "base/address.hpp"
 #include "tunnel/counters.hpp"
+#include "tunnel/schedule/reports.hpp"
 #include "tunnel/tuning/meter.hpp"
 #include "tunnel/wire/ids.hpp"
 
@@ -35,6 +36,8 @@ struct Vitals {
     bool up = false;
     tunnel::Measurements measured;
     Tuning tuning;
+    tunnel::SegmentId id{};
+    tunnel::SharingReport sharing;
   };
 
   Time taken;

@@ -65,7 +65,7 @@ void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from,
     os::set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, as_int(to.unsent_limit));
 }
 
-tunnel::LaneCounters measure_lane_socket(const os::Fd& socket) {
+tunnel::LaneCounters measure_lane_socket(const os::Fd& socket, Family family) {
   tcp_info info{};
   socklen_t size = sizeof info;
   getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
@@ -76,6 +76,7 @@ tunnel::LaneCounters measure_lane_socket(const os::Fd& socket) {
   return {.sent_bytes = info.tcpi_bytes_sent,
           .sent_packets = info.tcpi_data_segs_out,
           .retransmitted_packets = info.tcpi_total_retrans,
+          .empty_packets = info.tcpi_segs_out - info.tcpi_data_segs_out,
           .delivered_packets = info.tcpi_delivered,
           .acknowledged_bytes = info.tcpi_bytes_acked,
           .received_bytes = info.tcpi_bytes_received,
@@ -87,6 +88,8 @@ tunnel::LaneCounters measure_lane_socket(const os::Fd& socket) {
           // The count of acknowledged bytes may include the SYN.
           .unacknowledged_bytes = info.tcpi_bytes_sent - info.tcpi_bytes_retrans + 1 - info.tcpi_bytes_acked,
           .segment_size = info.tcpi_snd_mss,
+          .header_size = (family == Family::kIpv4 ? 40U : 60U) +
+                         ((info.tcpi_options & TCPI_OPT_TIMESTAMPS) != 0 ? 12 : 0),
           .starting_up = bbr.bbr_pacing_gain > 2 * 256,
           .probing_rtt = bbr.bbr_cwnd_gain == 256};
 }

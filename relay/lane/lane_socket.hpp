@@ -14,6 +14,6 @@ bool bind_to_interface(const os::Fd& socket, const std::string& name);
 // Once connected, and before the peer has proved who it is.
 void settle_lane_socket(const os::Fd& socket);
 void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from, const tunnel::LaneSettings& to);
-tunnel::LaneCounters measure_lane_socket(const os::Fd& socket);
+tunnel::LaneCounters measure_lane_socket(const os::Fd& socket, Family family);
 
 }  // namespace shortpipe::relay

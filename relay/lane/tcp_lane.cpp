@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "os/congestion.hpp"
+#include "os/socket.hpp"
 #include "relay/lane/lane_socket.hpp"
 
 namespace shortpipe::relay {
@@ -18,6 +19,7 @@ TcpLane::TcpLane(Shared& shared, os::Fd socket, Tls::Role role, Owner& owner)
     : shared_(shared),
       owner_(owner),
       watch_(shared.loop, std::move(socket)),
+      family_(os::local_endpoint(watch_.fd()).address.family),
       timer_(shared.loop),
       identity_(shared.identity),
       tls_(identity_, role, [&owner](const config::PublicKey& key) { return owner.is_welcome(key); }),
@@ -112,7 +114,7 @@ void TcpLane::write_some() {
   written_ = 0;
 }
 
-tunnel::LaneCounters TcpLane::measure() const { return measure_lane_socket(watch_.fd()); }
+tunnel::LaneCounters TcpLane::measure() const { return measure_lane_socket(watch_.fd(), family_); }
 
 void TcpLane::restart_congestion_control() {
   // Setting the same algorithm again would do nothing, and every kernel allows Reno.

@@ -56,6 +56,7 @@ class TcpLane final : public tunnel::Lane {
   Shared& shared_;
   Owner& owner_;
   Watch watch_;
+  Family family_;
   Timer timer_;
   Identity identity_;  // a copy, which a reload leaves alone
   Tls tls_;

@@ -43,7 +43,9 @@ HopEvidence sum_up_hop(const Testimony& sender) {
           .queueing = mean(seen, [](auto& s) { return s.queueing; }),
           .congestion = last.congestion,
           .buffer = last.buffer,
-          .lanes = last.lanes};
+          .lanes = last.lanes,
+          .shaped = mean(seen, [](auto& s) { return s.shaped_to > Rate(); }),
+          .shaped_to = std::ranges::max(seen, {}, &SegmentReading::shaped_to).shaped_to};
 }
 
 }  // namespace

@@ -28,6 +28,8 @@ struct HopEvidence {
   std::string congestion;
   Bytes buffer;  // zero: left to the kernel
   unsigned lanes = 1;
+  double shaped = 0;
+  Rate shaped_to;
 };
 
 // One load, in one direction, over one segment or the whole chain.

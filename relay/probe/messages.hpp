@@ -54,10 +54,11 @@ struct SegmentReading {
   uint8_t lanes = 0;
   std::string congestion;
   std::string reason;  // for its tuning, or why it is down
+  Rate shaped_to;      // its `rate`, while that holds it back; otherwise zero
 
   void fields(auto& io) {
     io(id, up, rtt, min_rtt, loss, packets, retransmitted_packets, sending, capacity);
-    io(backlogged, buffer_limited, queueing, buffer, lanes, congestion, reason);
+    io(backlogged, buffer_limited, queueing, buffer, lanes, congestion, reason, shaped_to);
   }
 };
 

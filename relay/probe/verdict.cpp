@@ -59,6 +59,20 @@ std::optional<Verdict> short_of_memory(const Run& run) {
   return blame(sendable < granted ? sender : receiver, "allows a flow a window of " + to_string(window));
 }
 
+// A slower segment further on makes the windows shrink, and then an earlier shaper is seldom busy.
+std::optional<Verdict> held_by_shaper(const Run& run) {
+  const auto hop = std::ranges::max_element(run.hops, {}, [](const HopEvidence& each) {
+    return each.shaped >= kMostly ? 1 / each.shaped_to.bits_per_second : 0;
+  });
+  if (hop->shaped < kMostly) return std::nullopt;
+  const auto index = static_cast<size_t>(hop - run.hops.begin());
+  return Verdict{Limit::kShaper,
+                 {run.nodes[index].name, run.nodes[index + 1].name},
+                 fmt::format("its rate of {} held data back for {} of the time", to_string(hop->shaped_to),
+                             rounded(hop->shaped)),
+                 "Raise the segment's `rate`, if the link has more."};
+}
+
 bool loss_holds_back(const HopEvidence& hop) {
   if (hop.queueing >= kMostly) return false;
   if (hop.congestion.starts_with("bbr"))
@@ -104,11 +118,12 @@ Verdict judge_hop(const Run& run, size_t index) {
 }  // namespace
 
 const char* name_of(Limit limit) {
-  constexpr std::array kNames{"link", "loss", "buffer", "cpu", "unknown"};
+  constexpr std::array kNames{"link", "loss", "buffer", "cpu", "shaper", "unknown"};
   return kNames.at(static_cast<size_t>(limit));
 }
 
 Verdict judge(const Run& run) {
+  if (const auto verdict = held_by_shaper(run)) return *verdict;
   if (const auto verdict = short_of_cpu(run, kOutOfCpu)) return *verdict;
   if (const auto verdict = short_of_memory(run)) return *verdict;
   if (const auto verdict = short_of_cpu(run, kBusy);

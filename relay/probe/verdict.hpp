@@ -4,7 +4,7 @@
 
 namespace shortpipe::relay::probe {
 
-enum class Limit { kLink, kLoss, kBuffer, kCpu, kUnknown };
+enum class Limit { kLink, kLoss, kBuffer, kCpu, kShaper, kUnknown };
 const char* name_of(Limit limit);
 
 struct Verdict {

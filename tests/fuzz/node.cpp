@@ -55,7 +55,8 @@ class Rig final : Host {
             .nodes = {{"a", {*Prefix::parse("0.0.0.0/2")}},
                       {"b", {*Prefix::parse("64.0.0.0/2")}},
                       {"c", {*Prefix::parse("::/1")}}},
-            .segments = {{{"a", "b"}}, {{"b", "c"}}},
+            .segments = {{{"a", "b"}}, {{"b", "c"}, {.rate = 1_mbit}}},
+            .classes = {{"slow", 7, {.share = 0.1}, Portion{.share = 0.5}}},
             .abilities = {{"cubic", "bbr"}, true},
             .memory = 256_KiB};
   }
@@ -112,7 +113,8 @@ class Rig final : Host {
     Frame frame{.type = FrameType{input_.ConsumeIntegralInRange<uint8_t>(0, 31)},
                 .flags = input_.ConsumeIntegral<uint8_t>(),
                 .flow = {node_id(input_.PickValueInArray(kNames)), kIncarnation, any_number()},
-                .position = any_number()};
+                .position = any_number(),
+                .account = {class_id(input_.ConsumeBool() ? "slow" : "default"), HostId(any_number() % 4)}};
     const auto hops = input_.ConsumeIntegralInRange<uint8_t>(0, 3);
     while (frame.route.size() < hops) frame.route.push_back(id_of(input_.ConsumeIntegralInRange(0, 2)));
     if (hops > 0) frame.hop = input_.ConsumeIntegralInRange<uint8_t>(0, hops - 1);

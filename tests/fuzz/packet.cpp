@@ -1,11 +1,18 @@
 #include "tests/fuzz/fuzz.hpp"
+#include "tunnel/packet/ecn.hpp"
 #include "tunnel/packet/refusal.hpp"
+#include "tunnel/packet/super_packet.hpp"
 
 namespace shortpipe {
 
 using namespace tunnel;
 
 void fuzz(ByteView input) {
+  MemoryBudget memory(1_MiB);
+  for (const Slice& part : SuperPacket(input).cut(Bytes{100}, memory))
+    require(part.size() <= input.size(), "a part is no larger than its packet");
+  mark_congestion(Slice(input, memory), memory);
+
   const std::optional<IpPacket> packet = IpPacket::parse(input);
   if (!packet) return;
   require(packet->transport.size() <= input.size(), "the transport header lies within the packet");

@@ -32,6 +32,7 @@ std::vector<Link> random_links(std::mt19937_64& random) {
     link.rate = 10_mbit * static_cast<double>(1 + random() % 5);
     link.rtt = 1ms * (2 + random() % 80);
     link.loss = 0.04 * static_cast<double>(random() % 3);
+    if (random() % 4 == 0) link.shaped_to = link.rate * 0.9;
   }
   return links;
 }

@@ -57,7 +57,7 @@ Settings Network::with_file(Settings settings) const {
     const Link& link = links_[index].link;
     if (file.omitted_links.contains(index)) continue;
     settings.segments.push_back(
-        {{name_of((*link.ends)[0]), name_of((*link.ends)[1])}, {}, link.name, link.standby});
+        {{name_of((*link.ends)[0]), name_of((*link.ends)[1])}, {.rate = link.shaped_to}, link.name, link.standby});
   }
   return settings;
 }

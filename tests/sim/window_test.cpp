@@ -73,16 +73,25 @@ TEST(Window, HoldsBackTheSenderOfAStalledReaderAndNobodyElse) {
   network.run_for(2s);
   stalled.server.read_rate = Rate();
   network.run_for(2s);
+  const uint64_t sent = stalled.client.sent;
+  EXPECT_LT(sent - stalled.server.received, (100_mbit * 500ms).count);
 
   const Connection& other = network.connect(kEndless, 0);
   network.run_for(1s);
   EXPECT_GT(share_of(100_mbit, network, other.server, 2s), 0.95);
-  network.run_for(10s);
-  EXPECT_LT(stalled.client.sent - stalled.server.received, (100_mbit * 500ms).count);
+  EXPECT_EQ(stalled.client.sent, sent);
 
   stalled.server.read_rate.reset();
   network.run_for(3s);
   EXPECT_GT(share_of(100_mbit, network, stalled.server, 2s), 0.45);
+}
+
+TEST(Window, FillsAShapedSegmentInTheMiddleAndKeepsItsQueueShort) {
+  Network network({{}, {.shaped_to = 20_mbit}});
+  const Connection& upload = network.connect(kEndless, 0);
+  network.run_for(5s);
+  EXPECT_NEAR(share_of(20_mbit, network, upload.server, 3s), 0.945, 0.01);
+  EXPECT_LT(network.memory_used(1), (20_mbit * 400ms).count);
 }
 
 TEST(Window, SharesABottleneckInTheMiddleEqually) {

@@ -14,6 +14,7 @@ struct Link {
   std::optional<std::array<size_t, 2>> ends;  // unset: link N joins nodes N and N + 1
   std::string name;
   bool standby = false;
+  std::optional<Rate> shaped_to;
   std::array<bool, 2> black_hole{};  // for what that end sends; the lanes notice nothing
 };
 

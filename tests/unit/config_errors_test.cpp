@@ -194,12 +194,30 @@ TEST(ConfigErrors, InUplinks) {
                  {with(second + "chains: [a, lte, d]"), "lte joins a and b, not a and d"}});
 }
 
+TEST(ConfigErrors, RatesAndClasses) {
+  const std::string guarantees = "classes: {x: {min: 6mbit}, y: {min: 50%}}";
+  expect_errors({{segment("rate: 500"), "no unit"},
+                 {segment("rate: 1kbit"), "out of range"},
+                 {file("", "rate: 10mbit", guarantees), "add up to 11 Mbit/s, which is more than 10 Mbit/s"},
+                 {file("", "rate: 1gbit, sent_by: {b: {rate: 10mbit}}", guarantees), "add up to 11 Mbit/s"},
+                 {with("classes: {x: {min: 60%}, y: {min: 50%}}"), "add up to 110%"},
+                 {with("classes: {x: {min: 2mbit, max: 1mbit}}"), "more than this class's 'max'"},
+                 {file("", "rate: 10mbit", "classes: {x: {min: 6mbit, max: 50%}}"), "more than its 'max'"},
+                 {with("classes: {x: {max: 0%}}"), "mode: reject"},
+                 {with("classes: {x: {max: 120%}}"), "100%"},
+                 {with("classes: {x: {min: 10}}"), "no unit"},
+                 {with("classes: {x: {priority: 8}}"), "0 to 7"},
+                 {with("classes: {x: {}, X: {}}"), "already named"},
+                 {with("classes: {" + repeated("c{}: {{}}, ", kMaxClasses + 1) + "}"), "more than 64 classes"},
+                 {with("classes: {voice: {}}\nrules: {match: {}, class: voise}"), "did you mean 'voice'"},
+                 {forwards("class: voice"), "unknown class"}});
+  EXPECT_EQ(errors_in(file("", "rate: 12mbit", guarantees)), "");
+}
+
 TEST(ConfigErrors, UnbuiltFeaturesAreRefusedUnlessTheyChangeNothing) {
   for (const std::string& text :
-       {with("classes: {}"), segment("transport: quic"), segment("rate: 1gbit"), segment("fec: auto"),
-        segment("congestion: Fixed"), segment("sent_by: {a: {rate: 1gbit}}"),
-        segment("sent_by: {a: {fec: 10+3}}"), segment("sent_by: {a: {congestion: fixed}}"),
-        with("rules: {match: {}, class: voice}"), forwards("class: voice")}) {
+       {segment("transport: quic"), segment("fec: auto"), segment("congestion: Fixed"),
+        segment("sent_by: {a: {fec: 10+3}}"), segment("sent_by: {a: {congestion: fixed}}")}) {
     expect_errors({{text, "not supported by this release"}});
   }
   EXPECT_EQ(errors_in(file("internet: no, when_down: direct, http: off",

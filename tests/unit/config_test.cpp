@@ -22,6 +22,30 @@ Prefix prefix(std::string_view text) { return Prefix::parse(text).value(); }
 std::string text_of(const std::string& path) { return read_file(path, 1_MiB, "a test"); }
 Network parse(const std::string& text) { return parse_network(text, "n.yaml", Purpose::kLab); }
 
+TEST(ConfigSample, Version1KeepsItsUplinksAndClasses) {
+  const Network network = parse(text_of(SOURCE_DIR "/tests/samples/v1/healing-and-sharing.yaml"));
+  const Node& office = network.nodes.at(0);
+  EXPECT_EQ(office.internet_via, "tokyo");
+  EXPECT_EQ(office.when_down, WhenDown::kBlock);
+  EXPECT_EQ(office.http, (Endpoint{ip("127.0.0.1"), 9743}));
+  EXPECT_TRUE(network.nodes.at(1).internet);
+  EXPECT_THAT(network.segments,
+              ElementsAre(Segment{.between = {"office", "tokyo"}, .sent_by = {{{.rate = 20_mbit}, {.rate = 100_mbit}}}},
+                          Segment{.between = {"office", "tokyo"},
+                                  .sent_by = {{{.rate = 10_mbit}, {}}},
+                                  .name = "mobile",
+                                  .address = {std::nullopt, HostPort{"nrt-b.example.net", 7443}},
+                                  .interface = {"wwan0", std::nullopt},
+                                  .standby = true}));
+  EXPECT_THAT(network.chains, ElementsAre(Chain{{"office", "tokyo"}, {{0, "mobile"}}}));
+  EXPECT_THAT(network.classes, ElementsAre(TrafficClass{"Voice", 0, {.rate = 5_mbit}},
+                                           TrafficClass{"backup", 7, {.share = 0.1}, Portion{.share = 0.6}},
+                                           TrafficClass{.max = Portion{.rate = 1000_mbit}}));
+  EXPECT_EQ(network.rules.at(0).traffic_class, "Voice");
+  EXPECT_EQ(network.forwards.at(0).traffic_class, "backup");
+  EXPECT_EQ(parse(to_yaml(network)), network);
+}
+
 TEST(ConfigSample, Version1KeepsItsMeaning) {
   const Network network = load_network(kSample, Purpose::kRun);
   ASSERT_EQ(network.nodes.size(), 3);

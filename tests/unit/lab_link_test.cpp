@@ -14,7 +14,9 @@ using Packet = std::vector<uint8_t>;
 constexpr Instant kStart{1h};
 constexpr Bytes kFullSize{1500};
 constexpr size_t kMss = 1448;
-constexpr size_t kIp = SuperPacket::kOffloadHeaderSize;
+using tunnel::SuperPacket;
+
+constexpr size_t kIp = tunnel::kOffloadHeaderSize;
 
 std::vector<bool> losses(const config::LabLink& link, uint64_t seed, size_t count) {
   LinkModel model(link, seed);
@@ -127,12 +129,12 @@ TEST(SuperPacket, CountsEachPiecesHeaders) {
   EXPECT_EQ(SuperPacket(plain).wire_size(0).count, 84);
 }
 
-TEST(SuperPacket, ASliceIsAValidPacket) {
+TEST(SuperPacket, APartIsAValidPacket) {
   for (const size_t ip_size : {20, 40}) {
     const Packet bytes = tcp_super_packet(ip_size, 4 * kMss + 100, 0xffff'ff00);
     const SuperPacket packet(bytes);
     SuperPacket::Headers room;
-    const auto [headers, payload] = packet.slice(1, 2, room);
+    const auto [headers, payload] = packet.part(1, 2, room);
     const auto ip = headers.subspan(kIp, ip_size);
     const auto tcp = headers.subspan(kIp + ip_size);
     ASSERT_EQ(payload.size(), 2 * kMss);
@@ -147,8 +149,8 @@ TEST(SuperPacket, ASliceIsAValidPacket) {
       EXPECT_EQ(load_big_u16(&ip[4]), 32 + 2 * kMss);
     }
     EXPECT_NE(headers[1], 0);
-    EXPECT_EQ(packet.slice(0, 1, room).headers[kIp + ip_size + 13], 0x90);
-    EXPECT_EQ(packet.slice(4, 1, room).headers[kIp + ip_size + 13], 0x19);
+    EXPECT_EQ(packet.part(0, 1, room).headers[kIp + ip_size + 13], 0x90);
+    EXPECT_EQ(packet.part(4, 1, room).headers[kIp + ip_size + 13], 0x19);
     EXPECT_EQ(room[1], 0) << "one piece needs no offload";
   }
 }

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "tunnel/mesh/fair_queue.hpp"
 #include "tunnel/mesh/packet_order.hpp"
+#include "tunnel/schedule/fair_queue.hpp"
 
 namespace shortpipe::tunnel {
 namespace {
@@ -9,7 +9,8 @@ namespace {
 class Queue : public testing::Test {
  protected:
   Context context;
-  FairQueue queue{context};
+  FairQueue::Parameters parameters;
+  FairQueue queue{context, parameters};
 
   Frame frame(FrameType type, uint64_t flow, size_t size, uint64_t position = 0) {
     return {.type = type,
@@ -21,7 +22,7 @@ class Queue : public testing::Test {
     for (size_t index = 0; index < count; ++index)
       queue.push(frame(FrameType::kData, flow, size, index * size));
   }
-  Frame pop() { return queue.pop({}).value(); }
+  Frame pop() { return queue.pop().value().frame; }
 };
 
 TEST_F(Queue, SharesBytesNotFrames) {
@@ -46,7 +47,7 @@ TEST_F(Queue, DropsPacketsThatStandInItButNeverData) {
   push_data(0, 1000, 500);
   for (int count = 0; count < 500; ++count) queue.push(frame(FrameType::kPacket, 1, 1000));
   std::array<uint64_t, 2> served{};
-  for (; const auto next = queue.pop({}); context.now += 1ms) ++served.at(next->flow.number);
+  for (; const auto next = queue.pop(); context.now += 1ms) ++served.at(next->frame.flow.number);
   EXPECT_EQ(served[0], 500);
   EXPECT_GT(context.counters.packets_dropped, 5);
   EXPECT_EQ(served[1] + context.counters.packets_dropped, 500);
@@ -54,10 +55,10 @@ TEST_F(Queue, DropsPacketsThatStandInItButNeverData) {
 
 TEST_F(Queue, CancelsOnlyFromTheOffsetOn) {
   push_data(0, 1000, 5);
-  queue.cancel({}, 2000);
+  queue.cancel({}, {}, 2000);
   EXPECT_EQ(pop().position, 0);
   EXPECT_EQ(pop().position, 1000);
-  EXPECT_FALSE(queue.pop({}));
+  EXPECT_FALSE(queue.pop());
 }
 
 TEST_F(Queue, APacketThatOvertookWaitsForItsOwnConversationOnlyAndNotForEver) {

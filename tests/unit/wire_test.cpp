@@ -20,7 +20,8 @@ class Wire : public testing::Test {
                 {},
                 {NodeId{0xa}, 0xb, 0xc},
                 0xd,
-                Slice(std::array<uint8_t, 2>{'h', 'i'}, memory)};
+                Slice(std::array<uint8_t, 2>{'h', 'i'}, memory),
+                {ClassId{0x10}, HostId{0x11}}};
     frame.route.push_back(SegmentId{0xe});
     frame.route.push_back(SegmentId{0xf});
     std::vector<uint8_t> bytes;
@@ -35,12 +36,13 @@ class Wire : public testing::Test {
 // Released nodes speak exactly these bytes.
 TEST_F(Wire, VersionOneIsFrozen) {
   EXPECT_EQ(hex(sample_frame()),
-            "0000002a"
+            "00000032"
             "12020102"
             "0000000a"
             "000000000000000b"
             "000000000000000c"
             "000000000000000d"
+            "0000001000000011"
             "0000000e0000000f"
             "6869");
   EXPECT_EQ(hex_of(Hello{1, 1, SegmentId{2}, 3, 4, 5}), "00010001000000020300000000000000040000000000000005");
@@ -61,14 +63,17 @@ TEST_F(Wire, VersionOneIsFrozen) {
             "0000000c000000000000000d000162000000000000000e0f"
             "010000000000000010");
   EXPECT_EQ(
-      hex_of(Open{1, Bytes{2}, {*IpAddress::parse("10.0.0.1"), 3}, {*IpAddress::parse("fd00::1"), 4}, "db"}),
+      hex_of(
+          Open{1, Bytes{2}, {*IpAddress::parse("10.0.0.1"), 3}, {*IpAddress::parse("fd00::1"), 4}, "db", 46}),
       "00000000000000010000000000000002"
       "040a0000010003"
       "06fd0000000000000000000000000000010004"
-      "00026462");
+      "000264622e");
   EXPECT_EQ(hex_of(Grant{1_KiB}), "0000000000000400");
   EXPECT_EQ(hex_of(Reset{Cause::kProhibited, true}), "0401");
   EXPECT_EQ(node_id("A"), NodeId{0xe40c292c});
+  EXPECT_EQ(class_id("Default"), ClassId());
+  EXPECT_EQ(class_id("A"), ClassId{0xe40c292c ^ 0x933b5bde});
   EXPECT_EQ(segment_id("b", "A"), SegmentId{static_cast<uint32_t>(node_id("a b"))});
   EXPECT_EQ(segment_id("b", "A", "X"), SegmentId{static_cast<uint32_t>(node_id("a b x"))});
 }

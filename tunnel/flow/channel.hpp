@@ -13,11 +13,14 @@ struct Channel {
   Mesh& mesh;
   FlowId id;
   std::shared_ptr<Path> path;
+  Account account;
 
   void send(FrameType type, uint64_t position, uint8_t flags = 0, Slice body = {}) const {
-    mesh.send({type, flags, 0, path->route(), id, position, std::move(body)});
+    mesh.send({type, flags, 0, path->route(), id, position, std::move(body), account});
   }
-  FairQueue& queue() const { return mesh.queue_of(path->route()); }
+  // How much of the flow waits for its first segment.
+  size_t backlog() const { return mesh.queue_of(path->route()).backlog(account, id); }
+  void cancel_from(uint64_t offset) const { mesh.queue_of(path->route()).cancel(account, id, offset); }
 };
 
 }  // namespace shortpipe::tunnel

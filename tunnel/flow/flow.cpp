@@ -73,7 +73,7 @@ void Flow::on_reset(const Frame& frame) {
   if (ending_) return;
   const Reset reset = decode<Reset>(frame.body).value_or(Reset());
   note_end(reset.by_host ? Party::kOtherHost : Party::kOtherEdge, reset.cause);
-  channel_.queue().cancel(channel_.id, 0);
+  channel_.cancel_from(0);
   if (frame.has(kFinished)) receiver_.on_fin(frame.position);
   const bool finished = frame.has(kFinished) || receiver_.done();
   if (!leg_ || (frame.position == 0 && !finished)) {
@@ -111,7 +111,7 @@ void Flow::on_leg_failed() {
   if (ending_) return abort(cause);
   farewell_ = Farewell{sender_.salvage(*leg_), cause};
   leg_.reset();
-  channel_.queue().cancel(channel_.id, farewell_->size);
+  channel_.cancel_from(farewell_->size);
   send_farewell();
   linger();
 }
@@ -173,7 +173,7 @@ bool Flow::review() {
 
 // Nobody watches the old route any more, so what is still on it is sent again too.
 void Flow::move_to(std::shared_ptr<Path> path) {
-  channel_.queue().cancel(channel_.id, 0);
+  channel_.cancel_from(0);
   channel_.path = std::move(path);
   epoch_ = channel_.path->state().epoch;
   if (is_origin_) ++moves_;
@@ -212,7 +212,7 @@ std::optional<Cause> Flow::overdue() const {
 
 void Flow::abort(Cause cause) {
   note_end(Party::kThisEdge, cause);
-  channel_.queue().cancel(channel_.id, 0);
+  channel_.cancel_from(0);
   channel_.send(FrameType::kReset, 0, 0, encode(Reset{cause}, channel_.context.memory));
   if (leg_) leg_->refuse(cause);
   close_with_error();

@@ -17,19 +17,21 @@ FlowTable::FlowTable(Context& context, const AddressPlan& addresses, Mesh& mesh,
     : context_(context), addresses_(addresses), mesh_(mesh), host_(host) {}
 
 void FlowTable::open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening,
-                     const Chain* preferred) {
+                     const Chain* preferred, ClassId traffic_class) {
   Course& course = mesh_.router().course(exit, preferred);
-  Entry* entry = start(std::move(client), mesh_.router().route(course), std::move(request), opening);
+  Entry* entry =
+      start(std::move(client), mesh_.router().route(course), std::move(request), opening, traffic_class);
   if (entry != nullptr) entry->course = &course;
 }
 
 void FlowTable::open_along(std::unique_ptr<Leg> client, const Route& route, Open request) {
   const bool up = !route.empty() && mesh_.topology().follow(mesh_.router().self(), route).up;
-  start(std::move(client), up ? std::optional(route) : std::nullopt, std::move(request), Opening::kConfirmed);
+  start(std::move(client), up ? std::optional(route) : std::nullopt, std::move(request), Opening::kConfirmed,
+        {});
 }
 
 FlowTable::Entry* FlowTable::start(std::unique_ptr<Leg> client, const std::optional<Route>& route,
-                                   Open request, Opening opening) {
+                                   Open request, Opening opening, ClassId traffic_class) {
   // The route may be newer than the paths' states.
   follow_topology();
   if (const std::optional<Cause> refusal = route ? lack_of_room() : Cause::kNetworkUnreachable) {
@@ -42,7 +44,7 @@ FlowTable::Entry* FlowTable::start(std::unique_ptr<Leg> client, const std::optio
   uint64_t& number = next_numbers_.try_emplace(exit, uint64_t{next_numbers_.size()} << 48).first->second;
   const FlowId id{mesh_.router().self(), context_.settings.incarnation, number++};
   request.acceptor_incarnation = mesh_.topology().find(exit)->incarnation;
-  Entry& entry = add(id, *route);
+  Entry& entry = add(id, *route, {traffic_class, context_.hosts.enter(request.source.address)});
   entry.flow.open(watched(std::move(client), id), std::move(request), opening);
   wake(id);
   return &entry;
@@ -55,8 +57,9 @@ std::optional<Cause> FlowTable::lack_of_room() {
   return Cause::kOverloaded;
 }
 
-FlowTable::Entry& FlowTable::add(const FlowId& id, const Route& route) {
-  const auto [entry, added] = flows_.try_emplace(id, Channel{context_, mesh_, id, paths_.get(route)});
+FlowTable::Entry& FlowTable::add(const FlowId& id, const Route& route, const Account& account) {
+  const auto [entry, added] =
+      flows_.try_emplace(id, Channel{context_, mesh_, id, paths_.get(route), account});
   if (added) entry->second.probed_version = topology_version_;
   return entry->second;
 }
@@ -97,7 +100,8 @@ void FlowTable::on_open(const Frame& frame) {
     return answer_with_reset(frame, refusal.value_or(Cause::kProhibited));
   }
   if (flows_.contains(frame.flow) && awaiting_open_ > 0) --awaiting_open_;
-  Entry& entry = add(frame.flow, frame.route.reversed());
+  context_.hosts.enter(request->source.address);
+  Entry& entry = add(frame.flow, frame.route.reversed(), frame.account);
   entry.flow.accept(watched(std::move(server), frame.flow), std::move(*request));
   entry.told = paths_.get(frame.route.reversed());
   entry.told_moves = frame.position;
@@ -158,7 +162,7 @@ void FlowTable::on_stray(Frame frame) {
   const bool has_stream = frame.type == FrameType::kData || frame.type == FrameType::kFin;
   if (has_stream && awaiting_open_ < kMaxFlowsAwaitingOpen) {
     ++awaiting_open_;
-    Flow& flow = add(frame.flow, frame.route.reversed()).flow;
+    Flow& flow = add(frame.flow, frame.route.reversed(), frame.account).flow;
     return flow.receive(std::move(frame));
   }
   // Part of the flow is lost for good, so its OPEN must not be honoured.
@@ -169,7 +173,8 @@ void FlowTable::answer_with_reset(const Frame& frame, Cause cause) {
   mesh_.send({.type = FrameType::kReset,
               .route = frame.route.reversed(),
               .flow = frame.flow,
-              .body = encode(Reset{cause}, context_.memory)});
+              .body = encode(Reset{cause}, context_.memory),
+              .account = frame.account});
 }
 
 void FlowTable::forget(const FlowId& id) {

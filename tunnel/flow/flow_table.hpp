@@ -16,7 +16,8 @@ class FlowTable {
   FlowTable(Context& context, const AddressPlan& addresses, Mesh& mesh, Host& host);
 
   // Starts a flow for a client, or refuses the leg.
-  void open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening, const Chain* preferred);
+  void open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening, const Chain* preferred,
+            ClassId traffic_class = {});
   // The same, on exactly this route for all of its life.
   void open_along(std::unique_ptr<Leg> client, const Route& route, Open request);
   void receive(Frame frame);
@@ -50,8 +51,9 @@ class FlowTable {
     bool late = false;
   };
 
-  Entry* start(std::unique_ptr<Leg> client, const std::optional<Route>& route, Open request, Opening opening);
-  Entry& add(const FlowId& id, const Route& route);
+  Entry* start(std::unique_ptr<Leg> client, const std::optional<Route>& route, Open request, Opening opening,
+               ClassId traffic_class);
+  Entry& add(const FlowId& id, const Route& route, const Account& account);
   std::optional<Cause> lack_of_room();
   void follow_origin(Entry& entry, const Frame& frame);
   bool steer(Entry& entry);

@@ -32,6 +32,12 @@ void Receiver::deliver(Leg& leg) {
   }
 }
 
+bool Receiver::owes_ack() const {
+  // A reader that has stopped gives nothing to acknowledge, but its last grant must be taken back.
+  const bool grant_is_stale = buffer_.has_next() && window() * 2 < granted_;
+  return buffer_.delivered() > acknowledged_ || done_ != done_acknowledged_ || grant_is_stale;
+}
+
 bool Receiver::ack_is_urgent() const {
   const uint64_t unacknowledged = buffer_.delivered() - acknowledged_;
   const uint64_t senders_window = std::min(recently_delivered_.value(), window().count);
@@ -41,8 +47,9 @@ bool Receiver::ack_is_urgent() const {
 void Receiver::acknowledge(uint8_t flags) {
   acknowledged_ = buffer_.delivered();
   done_acknowledged_ = done_;
+  granted_ = window();
   channel_.send(FrameType::kAck, acknowledged_, flags | (done_ ? kFinished : 0),
-                encode(Grant{window()}, channel_.context.memory));
+                encode(Grant{granted_}, channel_.context.memory));
 }
 
 Bytes Receiver::window() const {

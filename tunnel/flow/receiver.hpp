@@ -3,6 +3,7 @@
 #include "tunnel/fading_sum.hpp"
 #include "tunnel/flow/channel.hpp"
 #include "tunnel/flow/receive_buffer.hpp"
+#include "tunnel/limits.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -15,7 +16,7 @@ class Receiver {
   void on_fin(uint64_t size) { size_ = size; }
   void deliver(Leg& leg);
 
-  bool owes_ack() const { return buffer_.delivered() > acknowledged_ || done_ != done_acknowledged_; }
+  bool owes_ack() const;
   // Whether the sender's window would suffer from waiting for kAckDelay.
   bool ack_is_urgent() const;
   void acknowledge(uint8_t flags = 0);
@@ -32,6 +33,7 @@ class Receiver {
   FadingSum recently_delivered_;
   std::optional<uint64_t> size_;
   uint64_t acknowledged_ = 0;
+  Bytes granted_{kMaxWindow};
   uint64_t dropped_until_ = 0;
   bool done_ = false;
   bool done_acknowledged_ = false;

@@ -8,7 +8,7 @@ static uint64_t left_of(uint64_t limit, uint64_t used) { return limit - std::min
 
 void Sender::pump(Leg* leg) {
   if (end_ != Leg::End::kNotYet && !buffer_.has_unsent()) return;
-  const size_t queued = channel_.queue().backlog(channel_.id);
+  const size_t queued = channel_.backlog();
   if (queued > channel_.path->queue_limit() / 2) return;
   const uint64_t budget = std::min(room(), channel_.path->queue_limit() - queued);
 
@@ -68,12 +68,12 @@ void Sender::on_ack(uint64_t offset, bool finished) {
 void Sender::on_lost(uint64_t offset) {
   window_.collapse();
   channel_.context.counters.resent_bytes += buffer_.rewind(offset);
-  channel_.queue().cancel(channel_.id, buffer_.next());
+  channel_.cancel_from(buffer_.next());
 }
 
 void Sender::resend_all() {
   channel_.context.counters.resent_bytes += buffer_.rewind(0);
-  channel_.queue().cancel(channel_.id, 0);
+  channel_.cancel_from(0);
   if (end_ == Leg::End::kFinished && !fin_acknowledged_) channel_.send(FrameType::kFin, buffer_.end());
 }
 

@@ -11,12 +11,14 @@ static void claim(std::unordered_map<Id, std::string>& names, Id id, const std::
   const auto [holder, added] = names.try_emplace(id, name);
   if (!added) {
     throw InputError(
-        fmt::format("'{}' and '{}' happen to hash to one identifier; rename a node", holder->second, name));
+        fmt::format("'{}' and '{}' happen to hash to one identifier; rename one", holder->second, name));
   }
 }
 
 Directory::Directory(const Settings& settings) {
   for (const Settings::Node& node : settings.nodes) claim(nodes_, node_id(node.name), node.name);
+  std::unordered_map<ClassId, std::string> classes;
+  for (const TrafficClass& each : settings.classes) claim(classes, class_id(each.name), each.name);
   std::unordered_map<SegmentId, std::string> segments;
   for (const Settings::Segment& segment : settings.segments) {
     const auto& [a, b] = segment.between;

@@ -51,7 +51,7 @@ void Mesh::match_segments_to_settings() {
   }
 }
 
-FairQueue& Mesh::queue_of(const Route& route) {
+Scheduler& Mesh::queue_of(const Route& route) {
   const auto first = segments_.find(route[0]);
   return first != segments_.end() ? first->second.queue() : no_queue_;
 }
@@ -72,7 +72,8 @@ void Mesh::relieve_memory(Segment& segment) {
         .hop = static_cast<uint8_t>(dropped->route.size() - dropped->hop),
         .route = dropped->route.reversed(),
         .flow = dropped->flow,
-        .position = dropped->position});
+        .position = dropped->position,
+        .account = dropped->account});
 }
 
 bool Mesh::receive(Segment& from, Frame frame, std::vector<Frame>& arrived) {
@@ -98,9 +99,9 @@ void Mesh::forward(Segment& from, Frame frame) {
   ++frame.hop;
   forwarded_at_ = context_.now;
   if (frame.type == FrameType::kReset) {
-    from.queue().cancel(frame.flow, 0);
+    from.queue().cancel(frame.account, frame.flow, 0);
     const auto next = segments_.find(frame.route[frame.hop]);
-    if (next != segments_.end()) next->second.queue().cancel(frame.flow, frame.position);
+    if (next != segments_.end()) next->second.queue().cancel(frame.account, frame.flow, frame.position);
   }
   send(std::move(frame));
 }
@@ -183,6 +184,14 @@ Frame Mesh::frame_of(const NodeState& state) const {
 
 void Mesh::transmit(std::vector<FlowId>& served) {
   for (auto& [id, segment] : segments_) segment.transmit(served);
+}
+
+std::optional<Time> Mesh::deadline() const {
+  std::optional<Time> earliest;
+  for (const auto& [id, segment] : segments_) {
+    if (const auto own = segment.deadline()) earliest = std::min(*own, earliest.value_or(*own));
+  }
+  return earliest;
 }
 
 }  // namespace shortpipe::tunnel

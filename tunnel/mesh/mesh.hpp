@@ -21,7 +21,7 @@ class Mesh {
   // Queues a frame for the segment `route[hop]`.
   void send(Frame frame);
   // The queue in which this node's frames for the route wait.
-  FairQueue& queue_of(const Route& route);
+  Scheduler& queue_of(const Route& route);
   // When it last passed on a frame of other edges.
   Time forwarded_at() const { return forwarded_at_; }
 
@@ -32,6 +32,7 @@ class Mesh {
   // Floods any change in this node's segments.
   void announce_changes();
   void transmit(std::vector<FlowId>& served);
+  std::optional<Time> deadline() const;
 
  private:
   void match_segments_to_settings();
@@ -48,7 +49,7 @@ class Mesh {
   std::map<SegmentId, Segment> segments_;
   Topology topology_;
   Router router_;
-  FairQueue no_queue_{context_};  // stays empty, for routes whose segment is gone
+  Scheduler no_queue_{context_};  // stays empty, for routes whose segment is gone
   NodeState announced_;
   Time announced_at_;
   Time forwarded_at_;

@@ -51,7 +51,8 @@ void Reputation::observe_speed(Time now, const Measurements& measured) {
   // Each try that is to come starts from less hope.
   if (slow_ && is_stale) usual_capacity_ = usual_capacity_ * 0.5;
   usual_capacity_ = std::max(usual_capacity_, measured.capacity);
-  slow_ = !is_stale && knows_limit && measured.capacity < usual_capacity_ * 0.125;
+  was_full_lately_ = knows_limit && !is_stale;
+  slow_ = was_full_lately_ && measured.capacity < usual_capacity_ * 0.125;
 
   if (knows_limit) {
     speed_ = is_stale ? usual_capacity_ : measured.capacity;

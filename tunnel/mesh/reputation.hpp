@@ -14,6 +14,7 @@ class Reputation {
 
   // What a bulk flow may expect.
   Rate speed() const { return speed_; }
+  bool was_full_lately() const { return was_full_lately_; }
   // It works, but much worse than it usually does.
   bool is_degraded() const { return degraded_; }
   // It failed a short while ago, and may again.
@@ -32,6 +33,7 @@ class Reputation {
   Rate usual_capacity_;
   bool slow_ = false;  // against `usual_capacity_`
   std::optional<Time> full_at_;
+  bool was_full_lately_ = false;
 
   Duration usual_rtt_{};
   double usual_loss_ = 0;

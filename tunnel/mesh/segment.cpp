@@ -15,11 +15,14 @@ Segment::Segment(Context& context, const Settings::Segment& settings)
     : context_(context),
       settings_(settings),
       id_(segment_id(settings.between[0], settings.between[1], settings.name)),
-      bulk_(context),
+      queue_(context, settings.pinned.rate),
       tuner_(settings_.pinned, context.settings.abilities, context.now),
       measured_at_(context.now) {}
 
-void Segment::reconfigure(const Settings::Segment& settings) { settings_ = settings; }
+void Segment::reconfigure(const Settings::Segment& settings) {
+  settings_ = settings;
+  queue_.reconfigure(settings.pinned.rate);
+}
 
 bool Segment::up() const {
   return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.lane != nullptr; });
@@ -34,19 +37,20 @@ std::string_view Segment::condition() const {
 SegmentState Segment::state() const {
   const Measurements& measured = tuner_.measured();
   const Choices& choices = tuner_.choices();
+  const auto capped = [&](Rate rate) { return std::min(rate, settings_.pinned.rate.value_or(rate)); };
   return {.id = id_,
           .peer = node_id(peer()),
           .up = up(),
           .breaks = breaks_,
           .min_rtt = measured.min_rtt,
           .transit_time = transit_time(measured),
-          .capacity = measured.capacity,
+          .capacity = capped(measured.capacity),
           .was_full = measured.was_full,
           .standby = settings_.standby,
           .silent = silent_,
           .degraded = reputation_.is_degraded(),
           .settling = reputation_.is_settling(),
-          .speed = reputation_.speed(),
+          .speed = capped(reputation_.speed()),
           .loss = std::min(measured.loss, 1.0),
           .rtt = measured.rtt,
           .sending = measured.sending,
@@ -119,25 +123,18 @@ void Segment::forget(Slot& slot) {
   needs_sent_.reset();
   if (up()) return;
   silent_ = false;
-  express_.clear();
-  express_bytes_ = 0;
-  bulk_.clear();
+  queue_.clear();
 }
 
 void Segment::push(Frame frame) {
   if (!up()) return;
   if (!frame.route.empty()) used_at_ = context_.now;
-  if (frame.carries_payload() && (!frame.has(kLight) || express_bytes_ > kMaxExpressBacklog)) {
-    bulk_.push(std::move(frame));
-    return;
-  }
-  express_bytes_ += frame.wire_size();
-  express_.push_back(std::move(frame));
+  queue_.push(std::move(frame));
 }
 
 void Segment::transmit(std::vector<FlowId>& served) {
-  backlogged_ = false;
-  if (express_.empty() && bulk_.empty()) return warm_up();
+  backlogged_ = shaped_ = padding_waits_ = false;
+  if (queue_.empty()) return warm_up();
   Lane* const express = slots_[kExpressLane].lane;
   const auto bulk_slots = std::span(slots_).subspan(kFirstBulkLane);
   const bool express_alone = std::ranges::none_of(bulk_slots, [](const Slot& slot) { return slot.lane; });
@@ -147,11 +144,16 @@ void Segment::transmit(std::vector<FlowId>& served) {
   unsigned left = tuner_.choices().lanes.count;
   for (Slot& slot : bulk_slots) {
     if (slot.lane == nullptr) continue;
-    if (!bulk_.empty()) resume(slot);
-    fill(*slot.lane, express == nullptr || express_bytes_ > kMaxExpressBacklog, true, served);
+    if (queue_.waits_for_lanes()) resume(slot);
+    fill(*slot.lane, express == nullptr || queue_.express_is_crowded(), true, served);
     if (--left == 0) break;
   }
-  backlogged_ = !bulk_.empty();
+  backlogged_ = queue_.waits_for_lanes();
+  shaped_ = queue_.waits_for_rate();
+}
+
+std::optional<Time> Segment::deadline() const {
+  return padding_waits_ ? context_.now + 1ms : queue_.deadline();
 }
 
 void Segment::resume(Slot& slot) {
@@ -168,12 +170,9 @@ void Segment::restart(Slot& slot) const {
 }
 
 void Segment::fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served) {
-  // A lane pauses for a round trip at each loss. That is no standing queue, and a drop would not shorten it.
-  const Duration pause = transit_time(tuner_.measured());
-  const Codel::Parameters codel{.target = 5ms + pause / 2, .interval = 100ms + 2 * pause};
   while (lane.has_room()) {
-    std::optional<Frame> frame = express ? pop_express() : std::nullopt;
-    if (!frame && bulk) frame = bulk_.pop(codel);
+    std::optional<Frame> frame = express ? queue_.pop_express() : std::nullopt;
+    if (!frame && bulk) frame = queue_.pop_bulk();
     if (!frame) break;
     if (frame->type == FrameType::kPacket) packet_order_.number(*frame);
     if (frame->type == FrameType::kData && frame->hop == 0) served.push_back(frame->flow);
@@ -186,16 +185,12 @@ void Segment::warm_up() {
   Lane* const lane = slots_[kFirstBulkLane].lane;
   if (lane == nullptr || !warm_up_.wanted(context_.now, tuner_)) return;
   const Frame padding = warm_up_.padding(context_.memory);
-  while (lane->has_room() && warm_up_.spend(padding)) lane->send(padding);
+  while (lane->has_room()) {
+    padding_waits_ = !queue_.admit(padding);
+    if (padding_waits_ || !warm_up_.spend(padding)) break;
+    lane->send(padding);
+  }
   lane->flush();
-}
-
-std::optional<Frame> Segment::pop_express() {
-  if (express_.empty()) return std::nullopt;
-  Frame frame = std::move(express_.front());
-  express_.pop_front();
-  express_bytes_ -= frame.wire_size();
-  return frame;
 }
 
 bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
@@ -283,7 +278,24 @@ void Segment::measure() {
     sample.add(std::exchange(slot.counters, counters), counters);
   }
   sample.backlogged = backlogged_;
+  sample.shaped = shaped_;
   tuner_.observe(context_.now, sample);
+  inform_queue(sample);
+}
+
+void Segment::inform_queue(const Sample& sample) {
+  Wire wire{.overhead = sample.overhead / sample.interval};
+  if (const LaneCounters& lane = slots_[kFirstBulkLane].counters; lane.segment_size > 0) {
+    wire.packet_payload = lane.segment_size;
+    wire.packet_header = lane.header_size;
+  }
+  const double with_headers = 1 + static_cast<double>(wire.packet_header) / wire.packet_payload;
+  // A lane pauses for a round trip at each loss. That is no standing queue, and a drop would not shorten it.
+  const Duration pause = transit_time(tuner_.measured());
+  queue_.tick({.wire = wire,
+               .capacity = tuner_.measured().capacity * with_headers,
+               .is_full = reputation_.was_full_lately(),
+               .codel = {.target = 5ms + pause / 2, .interval = 100ms + 2 * pause}});
 }
 
 void Segment::apply_choices() {

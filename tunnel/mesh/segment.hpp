@@ -1,17 +1,16 @@
 #pragma once
 
-#include <deque>
 #include <string>
 #include <vector>
 
 #include "tunnel/limits.hpp"
-#include "tunnel/mesh/fair_queue.hpp"
 #include "tunnel/mesh/heartbeat.hpp"
 #include "tunnel/mesh/lane.hpp"
 #include "tunnel/mesh/lane_progress.hpp"
 #include "tunnel/mesh/packet_order.hpp"
 #include "tunnel/mesh/reputation.hpp"
 #include "tunnel/mesh/warm_up.hpp"
+#include "tunnel/schedule/scheduler.hpp"
 #include "tunnel/tuning/tuner.hpp"
 #include "tunnel/wire/messages.hpp"
 
@@ -50,7 +49,9 @@ class Segment {
 
   // With no lane, the frame is dropped; the edges send it again when they learn that the segment is back.
   void push(Frame frame);
-  FairQueue& queue() { return bulk_; }
+  Scheduler& queue() { return queue_; }
+  SharingReport sharing() const { return queue_.report(); }
+  std::optional<Time> deadline() const;
   // Hands frames to the lanes that have room, and names this node's flows whose queue got shorter.
   void transmit(std::vector<FlowId>& served);
 
@@ -72,9 +73,9 @@ class Segment {
   void resume(Slot& slot);
   void restart(Slot& slot) const;
   void fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served);
-  std::optional<Frame> pop_express();
   void warm_up();
   void measure();
+  void inform_queue(const Sample& sample);
   void check_health();
   void shrink_packets_if_they_stall(const Slot& slot);
   void apply_choices();
@@ -88,14 +89,14 @@ class Segment {
   Needs peer_needs_;
   std::optional<Needs> needs_sent_;
 
-  std::deque<Frame> express_;
-  size_t express_bytes_ = 0;
-  FairQueue bulk_;
+  Scheduler queue_;
   bool backlogged_ = false;  // the lanes did not take all that they were last offered
+  bool shaped_ = false;      // `rate` held some of it back
   PacketOrder packet_order_;
 
   Tuner tuner_;
   WarmUp warm_up_;
+  bool padding_waits_ = false;  // for `rate`
   Time measured_at_;
 
   Heartbeat heartbeat_;

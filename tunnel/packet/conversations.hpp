@@ -15,6 +15,8 @@ struct Course;
 struct Conversation {
   NodeId exit{};
   uint64_t label = 0;  // stands for the tuple in the queues along the chain
+  Account account;
+  uint8_t dscp = 0;  // for which its class was chosen
   Course* course = nullptr;
   bool is_reply = false;  // it started at the other edge, and goes back the way that it came
   std::optional<Route> way_back;

@@ -53,18 +53,29 @@ void Gateway::start(const IpPacket& packet, NodeId exit) {
     return refuse(packet, Cause::kRefused, context_.counters.packets_rejected);
   if (treatment.mode == Mode::kSplit && packet.is_syn() && packet.hop_limit > kLongestTrace) {
     if (std::unique_ptr<Leg> client = host_.hold(packet)) {
-      flows_.open(std::move(client), exit,
-                  {.source = packet.tuple.source, .destination = packet.tuple.destination}, treatment.opening,
-                  treatment.chain);
+      flows_.open(
+          std::move(client), exit,
+          {.source = packet.tuple.source, .destination = packet.tuple.destination, .dscp = packet.dscp},
+          treatment.opening, treatment.chain, treatment.traffic_class);
     }
     return;
   }
   const Conversation conversation{
-      .exit = exit, .label = packet.tuple.hash(secret_), .course = &router_.course(exit, treatment.chain)};
+      .exit = exit,
+      .label = packet.tuple.hash(secret_),
+      .account = {treatment.traffic_class, context_.hosts.enter(packet.tuple.source.address)},
+      .dscp = packet.dscp,
+      .course = &router_.course(exit, treatment.chain)};
   carry(packet, conversations_.remember(packet.tuple, conversation, context_.now));
 }
 
 void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
+  // Calls often begin unmarked, while they look for a path.
+  if (!conversation.is_reply && !packet.quoted && !packet.is_later_fragment &&
+      std::exchange(conversation.dscp, packet.dscp) != packet.dscp) {
+    conversation.account.traffic_class =
+        apply_rules(context_.settings.rules, packet, router_, conversation.exit).traffic_class;
+  }
   const uint64_t version = mesh_.topology().version();
   std::optional<Route>& way_back = conversation.way_back;
   if (way_back && std::exchange(conversation.checked_at, version) != version && !router_.is_sound(*way_back))
@@ -82,7 +93,8 @@ void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
               .flags = conversation.recently_sent.value() <= kLightTraffic ? kLight : kNoFlags,
               .route = *route,
               .flow = {.origin = router_.self(), .number = conversation.label},
-              .body = Slice(packet.bytes, context_.memory)});
+              .body = Slice(packet.bytes, context_.memory),
+              .account = conversation.account});
 }
 
 void Gateway::refuse(const IpPacket& packet, Cause cause, uint64_t& counter) {
@@ -106,7 +118,9 @@ void Gateway::from_chain(const Frame& frame) {
     if (known == nullptr) {
       known = &conversations_.remember(
           reply, {.exit = origin, .label = reply.hash(secret_), .is_reply = true}, context_.now);
+      context_.hosts.enter(packet->tuple.source.address);
     }
+    if (known->is_reply) known->account = frame.account;
     if (const Route back = frame.route.reversed(); known->is_reply && known->way_back != back) {
       known->way_back = back;
       known->checked_at.reset();

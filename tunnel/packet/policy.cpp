@@ -33,6 +33,7 @@ Treatment apply_rules(const std::vector<Rule>& rules, const IpPacket& first, con
     treatment.mode = rule.mode.value_or(treatment.mode);
     treatment.opening = rule.open.value_or(treatment.opening);
     if (rule.chain && router.joins(*rule.chain, exit)) treatment.chain = &*rule.chain;
+    if (rule.traffic_class) treatment.traffic_class = class_id(*rule.traffic_class);
   }
   return treatment;
 }

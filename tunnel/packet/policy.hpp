@@ -9,6 +9,7 @@ struct Treatment {
   Mode mode = Mode::kSplit;
   Opening opening = Opening::kConfirmed;
   const Chain* chain = nullptr;
+  ClassId traffic_class{};
 };
 
 // How to carry the conversation that `first` starts. Each setting comes from the first matching rule that has

@@ -45,4 +45,9 @@ std::optional<Rate> choose_pacing_limit(const Measurements& measured, const Cong
   return may_restart ? std::optional(measured.capacity * 4 + 100_mbit) : std::nullopt;
 }
 
+Rate pacing_limit_under(Rate rate, const std::optional<Rate>& for_link, const Measurements& measured) {
+  const bool link_is_slower = for_link && measured.shaped_for == 0s && measured.capacity < rate * 0.85;
+  return link_is_slower ? std::min(*for_link, rate) : rate;
+}
+
 }  // namespace shortpipe::tunnel

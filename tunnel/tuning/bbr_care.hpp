@@ -27,4 +27,8 @@ bool should_restart_busy(const LaneCounters& lane, Duration age, const Measureme
 std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion,
                                         unsigned lanes);
 
+// For a shaped direction. The kernel's pacing leaves headers out, so at the same figure a lane can catch up
+// with the shaper, but only by a few percent, and builds no queue on the link.
+Rate pacing_limit_under(Rate rate, const std::optional<Rate>& for_link, const Measurements& measured);
+
 }  // namespace shortpipe::tunnel

@@ -50,6 +50,7 @@ void Meter::observe(Time now, const Sample& sample) {
   extend(m.idle_for, !busy && !sample.backlogged, step);
   extend(m.busy_for, busy, step);
   extend(m.saturated_for, sample.backlogged, step);
+  extend(m.shaped_for, sample.shaped, step);
   // With loss, a window stops the sender only during repairs, which some ticks do not have.
   extend(unlimited_for_, sample.buffer_limited <= step / 20, step);
   if (unlimited_for_ == 0s) m.buffer_limited_for += step;
@@ -78,7 +79,9 @@ void Meter::observe_capacity(const Sample& sample) {
   // A low rate says nothing about the link if BBR paused, or if the link took all that the pacing limit let
   // out.
   const bool link_kept_up = m.queueing_for == 0s && sample.delivered >= sample.sent * (0.96 - m.line_loss);
-  if (m.saturated_for > 2 * step && !sample.probing_rtt && !(sample.paced && link_kept_up)) {
+  const bool is_limit =
+      m.shaped_for > 2 * step || (m.saturated_for > 2 * step && !(sample.paced && link_kept_up));
+  if (is_limit && !sample.probing_rtt) {
     approach(m.capacity, rate, step, std::max<Duration>(2s, 20 * m.min_rtt));
   }
   m.capacity = std::max(m.capacity, rate);
@@ -91,7 +94,8 @@ void Meter::observe_capacity(const Sample& sample) {
       sample.sent_packets < 100 ? m.loss > explicable && sample.backlogged : exceeds(sample, explicable, 8);
   if (excess_loss && !rising && sample.sent > sample.delivered && rate > m.capacity * 0.8)
     m.since_overflow = 0s;
-  if ((m.queueing_for > 0s && rate > m.capacity * 0.5) || m.since_overflow == 0s) {
+  if ((m.queueing_for > 0s && rate > m.capacity * 0.5) || m.since_overflow == 0s ||
+      (sample.shaped && !rising)) {
     m.was_full = true;
   } else {
     m.was_full = (m.was_full && !rising) || plateau_for_ > 300ms + 8 * m.rtt;

@@ -32,6 +32,7 @@ struct Measurements {
   Duration idle_for{};
   Duration busy_for{};
   Duration saturated_for{};       // there is more to send than the lanes take
+  Duration shaped_for{};          // there is more to send than `rate` allows
   Duration buffer_limited_for{};  // a buffer, not the path, stops the sender
   Duration queueing_for{};        // the round trip is well above its minimum
   Duration unqueued_for{};        // busy, with no trace of a queue

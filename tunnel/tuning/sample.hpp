@@ -9,6 +9,7 @@ struct LaneCounters {
   uint64_t sent_bytes = 0;  // with retransmissions
   uint64_t sent_packets = 0;
   uint64_t retransmitted_packets = 0;
+  uint64_t empty_packets = 0;  // acknowledgements that carried no data
   uint64_t delivered_packets = 0;
   uint64_t acknowledged_bytes = 0;
   uint64_t received_bytes = 0;
@@ -19,6 +20,7 @@ struct LaneCounters {
   uint64_t unacknowledged_packets = 0;
   uint64_t unacknowledged_bytes = 0;
   uint32_t segment_size = 0;  // of TCP
+  uint32_t header_size = 0;   // of TCP and IP
   bool starting_up = false;   // BBR's phases
   bool probing_rtt = false;
 };
@@ -29,9 +31,11 @@ struct Sample {
   Bytes sent;  // with retransmissions
   Bytes delivered;
   Bytes received;
+  Bytes overhead;  // on the wire, for empty packets and retransmissions
   uint64_t sent_packets = 0;
   uint64_t retransmitted_packets = 0;
   bool backlogged = false;   // there was more to send than the lanes took
+  bool shaped = false;       // `rate` held it back
   bool probing_rtt = false;  // any lane was
   bool paced = false;        // the tuner's own limit held the lanes back
   // These four are of the lane that delivered most. An idle lane's figures are stale.

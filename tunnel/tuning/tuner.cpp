@@ -28,6 +28,9 @@ void Tuner::choose(Time now) {
       std::exchange(choices_.lanes, choose_lanes(measured(), choices_.lanes, now, pinned_));
   if (choices_.lanes.count > before.count) meter_.forget_limit();
   choices_.pacing_limit = choose_pacing_limit(measured(), choices_.congestion, choices_.lanes.count);
+  if (pinned_.rate) {
+    choices_.pacing_limit = pacing_limit_under(*pinned_.rate, choices_.pacing_limit, measured());
+  }
   choices_.unsent_limit = choose_unsent_limit(measured(), choices_.lanes.count);
 }
 

@@ -15,7 +15,7 @@ void encode_header(const Frame& frame, std::vector<uint8_t>& out) {
   Writer write(out);
   write(static_cast<uint32_t>(frame.wire_size() - kLengthSize), frame.type, frame.flags, frame.hop,
         static_cast<uint8_t>(frame.route.size()), frame.flow.origin, frame.flow.incarnation,
-        frame.flow.number, frame.position);
+        frame.flow.number, frame.position, frame.account.traffic_class, frame.account.host);
   for (const SegmentId segment : frame.route) write(segment);
 }
 
@@ -50,7 +50,7 @@ bool FrameDecoder::read_header(ByteView& input) {
   Frame frame;
   uint8_t hops = 0;
   Reader{header_}(rest, frame.type, frame.flags, frame.hop, hops, frame.flow.origin, frame.flow.incarnation,
-                  frame.flow.number, frame.position);
+                  frame.flow.number, frame.position, frame.account.traffic_class, frame.account.host);
   const size_t header_size = Frame::kFixedHeaderSize + sizeof(SegmentId) * hops;
   if (hops > Route::kMaxSize || header_size > rest + kLengthSize || (hops > 0 && frame.hop >= hops)) {
     return fail("a frame with an impossible route");

@@ -10,7 +10,7 @@
 //
 //   u32 length of the rest   u8 type   u8 flags   u8 hop   u8 hops
 //   u32 origin   u64 incarnation   u64 flow number   u64 position
-//   u32 segment × hops   body
+//   u32 class   u32 host   u32 segment × hops   body
 namespace shortpipe::tunnel {
 
 enum class FrameType : uint8_t {
@@ -49,8 +49,9 @@ struct Frame {
   FlowId flow;
   uint64_t position = 0;
   Slice body;
+  Account account;
 
-  static constexpr size_t kFixedHeaderSize = 36;
+  static constexpr size_t kFixedHeaderSize = 44;
 
   bool has(FrameFlag flag) const { return (flags & flag) != 0; }
   bool carries_payload() const { return type == FrameType::kData || type == FrameType::kPacket; }

@@ -1,6 +1,7 @@
 #include "tunnel/wire/ids.hpp"
 
 #include "base/text.hpp"
+#include "base/traffic_class.hpp"
 
 namespace shortpipe::tunnel {
 namespace {
@@ -14,6 +15,10 @@ uint32_t fnv1a(std::string_view text) {
 }  // namespace
 
 NodeId node_id(std::string_view name) { return NodeId{fnv1a(lower_case(name))}; }
+
+ClassId class_id(std::string_view name) {
+  return ClassId{fnv1a(lower_case(name)) ^ fnv1a(TrafficClass::kDefault)};
+}
 
 SegmentId segment_id(std::string_view one_end, std::string_view other_end, std::string_view name) {
   std::array ends{lower_case(one_end), lower_case(other_end)};

@@ -13,9 +13,18 @@ namespace shortpipe::tunnel {
 // Made from names, never from places in the file, so that nodes with different files agree on them.
 enum class NodeId : uint32_t {};
 enum class SegmentId : uint32_t {};
+enum class ClassId : uint32_t {};  // zero is `default`
+enum class HostId : uint32_t {};   // see HostBook
 
 NodeId node_id(std::string_view name);
 SegmentId segment_id(std::string_view one_end, std::string_view other_end, std::string_view name = "");
+ClassId class_id(std::string_view name);
+
+// Whose share of a segment a frame uses. The host is the one that started the conversation.
+struct Account {
+  ClassId traffic_class{};
+  HostId host{};
+};
 
 struct FlowId {
   NodeId origin{};

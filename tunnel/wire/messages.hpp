@@ -90,8 +90,9 @@ struct Open {
   Endpoint source;
   Endpoint destination;
   std::string forward;  // if named, the exit dials that forward's target
+  uint8_t dscp = 0;     // of the client's SYN
 
-  void fields(auto& io) { io(acceptor_incarnation, window, source, destination, forward); }
+  void fields(auto& io) { io(acceptor_incarnation, window, source, destination, forward, dscp); }
 };
 
 // The body of OPENED and ACK: how far beyond the acknowledged bytes the other edge may send.

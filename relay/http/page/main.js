@@ -3,7 +3,7 @@
 import { show } from "./dom.js";
 import * as format from "./format.js";
 import { drawMap } from "./map.js";
-import { detail, flowTable, segmentTable, tiles } from "./panels.js";
+import { detail, flowTable, segmentTable, shares, tiles } from "./panels.js";
 import { loadOf } from "./segment.js";
 
 const byId = (id) => document.getElementById(id);
@@ -28,10 +28,12 @@ async function gather() {
   const [network, history, { flows }] = await Promise.all(["network", "history", "flows"].map(ask));
   const segment = network.segments.find(({ id }) => id === chosen) ??
     [...network.segments].sort((a, b) => loadOf(b) - loadOf(a))[0];
-  return { network, history, flows, segment, segmentHistory: segment && await ask(`history/${segment.id}`) };
+  const [segmentHistory, sharing] =
+    segment ? await Promise.all([`history/${segment.id}`, `sharing/${segment.id}`].map(ask)) : [];
+  return { network, history, flows, segment, segmentHistory, sharing };
 }
 
-function render({ network, history, flows, segment, segmentHistory }) {
+function render({ network, history, flows, segment, segmentHistory, sharing }) {
   const width = byId("map").clientWidth;
   chosen = segment?.id;
   document.title = `${network.node} · shortpipe`;
@@ -41,6 +43,7 @@ function render({ network, history, flows, segment, segmentHistory }) {
   show(byId("tiles"), tiles(network, history));
   show(byId("map"), [drawMap(network, chosen, width)]);
   show(byId("detail"), segment ? detail(segment, segmentHistory, width) : []);
+  show(byId("sharing"), sharing ? shares(network.node, sharing, width) : []);
   show(byId("flows"), flowTable(flows));
   show(byId("segments"), segmentTable(network.segments, chosen));
 }

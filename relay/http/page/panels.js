@@ -79,6 +79,33 @@ export function flowTable(flows) {
     })))];
 }
 
+export function shares(node, sharing, available) {
+  const toneOf = (index) => `band band${index % 8}`;
+  const below = sharing.age_s.map(() => 0);
+  // Each band is drawn down to zero, so the highest goes first.
+  const bands = sharing.classes.map(({ name }, index) => ({
+    values: (sharing.sending_bps[name] ?? []).map((value, at) => (below[at] += value)),
+    tone: toneOf(index),
+  })).reverse();
+  const rateOrNone = (bps) => (bps ? format.rate(bps) : "–");
+  const classes = table(
+    [["Class"], ...numbers("Priority", "Min", "Max", "Rate", "Backlog", "Delay", "Dropped", "Marked")],
+    sharing.classes.map((each, index) => ({
+      cells: [[`■ ${each.name}`, toneOf(index)], each.priority, rateOrNone(each.min_bps), rateOrNone(each.max_bps),
+        format.rate(each.sending_bps), format.size(each.backlog_bytes), format.delay(each.delay_ms),
+        format.count(each.dropped_packets), format.count(each.marked_packets)],
+    })));
+  const hosts = table([["Busiest hosts"], ...numbers("Rate")],
+    sharing.busiest_hosts.map((host) => ({ cells: [host.address, format.rate(host.sending_bps)] })));
+  return [
+    html("div", { class: "heading" }, html("h2", {}, `Sharing ${node} → ${sharing.to}`),
+      html("span", { class: "faint" }, sharing.rate_bps ? `shaped to ${format.rate(sharing.rate_bps)}` : "not shaped")),
+    html("div", { class: "charts" }, chart(sharing.age_s, bands,
+      { width: available, least: sharing.rate_bps ?? 1e6, format: format.rate, title: "Rate of each class" })),
+    html("div", { class: "beside" }, html("div", { class: "scrolls" }, classes), hosts),
+  ];
+}
+
 export function segmentTable(segments, chosen) {
   const figures = (direction) => [
     format.rate(direction.sending_bps), format.delay(direction.rtt_ms),

@@ -1,11 +1,11 @@
-#include "lab/super_packet.hpp"
+#include "tunnel/packet/super_packet.hpp"
 
 #include <netinet/in.h>
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
-namespace shortpipe::lab {
+namespace shortpipe::tunnel {
 namespace {
 
 using namespace boost::endian;
@@ -15,6 +15,7 @@ constexpr size_t kOffloadKind = 1, kOffloadPieceSize = 4, kOffloadTransportStart
 constexpr size_t kIpv4Length = 2, kIpv4Id = 4, kIpv4Checksum = 10, kIpv4Addresses = 12;
 constexpr size_t kIpv6Length = 4, kIpv6Addresses = 8, kIpv6HeaderSize = 40;
 constexpr size_t kTcpSequence = 4, kTcpDataOffset = 12, kTcpFlags = 13, kTcpChecksum = 16;
+constexpr size_t kLeastHeader = 20;  // of IP, and of TCP
 constexpr uint8_t kFin = 0x01, kPush = 0x08, kWindowReduced = 0x80;
 
 uint16_t ones_complement_sum(const uint8_t* words, size_t size, size_t sum = 0) {
@@ -39,12 +40,18 @@ uint16_t resize_ip(uint8_t* ip, size_t ip_header_size, size_t tcp_size, size_t f
 }  // namespace
 
 SuperPacket::SuperPacket(std::span<const uint8_t> bytes) : bytes_(bytes), piece_payload_(bytes.size()) {
-  if (bytes[kOffloadKind] == 0) return;
-  const size_t tcp_start = kOffloadHeaderSize + load_little_u16(&bytes[kOffloadTransportStart]);
-  const size_t headers_size = tcp_start + (bytes[tcp_start + kTcpDataOffset] >> 4) * 4;
-  if (headers_size > Headers().size()) return;
+  if (bytes.size() < kOffloadHeaderSize || bytes[kOffloadKind] == 0) return;
+  // The offload header may come from another node, so one that does not fit leaves the packet whole.
+  const size_t ip_header_size = load_little_u16(&bytes[kOffloadTransportStart]);
+  const size_t tcp_start = kOffloadHeaderSize + ip_header_size;
+  if (ip_header_size < kLeastHeader || ip_header_size % 4 != 0 || tcp_start + kLeastHeader > bytes.size())
+    return;
+  const size_t headers_size =
+      tcp_start + std::max<size_t>((bytes[tcp_start + kTcpDataOffset] >> 4) * 4, kLeastHeader);
+  const size_t piece_payload = load_little_u16(&bytes[kOffloadPieceSize]);
+  if (headers_size > Headers().size() || headers_size >= bytes.size() || piece_payload == 0) return;
   headers_size_ = headers_size;
-  piece_payload_ = load_little_u16(&bytes[kOffloadPieceSize]);
+  piece_payload_ = piece_payload;
   pieces_ = (bytes.size() - headers_size_ + piece_payload_ - 1) / piece_payload_;
 }
 
@@ -52,7 +59,7 @@ Bytes SuperPacket::wire_size(size_t piece) const {
   return {headers_size_ - kOffloadHeaderSize + payload_of(piece, 1).size()};
 }
 
-SuperPacket::Slice SuperPacket::slice(size_t first, size_t count, Headers& room) const {
+SuperPacket::Part SuperPacket::part(size_t first, size_t count, Headers& room) const {
   if (count == pieces_) return {{}, bytes_};
   const auto payload = payload_of(first, count);
   std::copy_n(bytes_.begin(), headers_size_, room.begin());
@@ -69,9 +76,23 @@ SuperPacket::Slice SuperPacket::slice(size_t first, size_t count, Headers& room)
   return {{room.data(), headers_size_}, payload};
 }
 
+std::vector<Slice> SuperPacket::cut(Bytes most, MemoryBudget& memory) const {
+  const size_t step = std::max<size_t>(
+      (most.count - std::min(most.count, headers_size_)) / std::max<size_t>(piece_payload_, 1), 1);
+  std::vector<Slice> packets;
+  for (size_t first = 0; first < pieces_; first += step) {
+    Headers room;
+    const auto [headers, rest] = part(first, std::min(step, pieces_ - first), room);
+    auto [packet, space] = Slice::allocate(headers.size() + rest.size(), memory);
+    std::ranges::copy(rest, std::ranges::copy(headers, space.begin()).out);
+    packets.push_back(std::move(packet));
+  }
+  return packets;
+}
+
 std::span<const uint8_t> SuperPacket::payload_of(size_t first, size_t count) const {
   const auto onward = bytes_.subspan(headers_size_ + first * piece_payload_);
   return onward.first(std::min(onward.size(), count * piece_payload_));
 }
 
-}  // namespace shortpipe::lab
+}  // namespace shortpipe::tunnel

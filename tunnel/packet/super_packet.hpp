@@ -3,21 +3,21 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
-#include "base/units.hpp"
+#include "tunnel/packet/ip_packet.hpp"
 
-namespace shortpipe::lab {
+namespace shortpipe::tunnel {
 
 // What one read of a TUN gives: an offload header and an IP packet. A TCP packet may stand for many
 // on the wire, its *pieces*; any other is one piece.
 class SuperPacket {
  public:
-  static constexpr size_t kOffloadHeaderSize = 10;
   static constexpr size_t kMaxSize = kOffloadHeaderSize + 40 + 65535;
   using Headers = std::array<uint8_t, 256>;
 
   // What to write to a TUN, in this order.
-  struct Slice {
+  struct Part {
     std::span<const uint8_t> headers;
     std::span<const uint8_t> rest;
   };
@@ -27,7 +27,9 @@ class SuperPacket {
   size_t pieces() const { return pieces_; }
   Bytes wire_size(size_t piece) const;  // in IP bytes
   // Neighbouring pieces as a packet of their own, whose headers are built in `room`.
-  Slice slice(size_t first, size_t count, Headers& room) const;
+  Part part(size_t first, size_t count, Headers& room) const;
+  // All of it, as packets of at most this size, or else of one piece.
+  std::vector<Slice> cut(Bytes most, MemoryBudget& memory) const;
 
  private:
   std::span<const uint8_t> payload_of(size_t first, size_t count) const;
@@ -38,4 +40,4 @@ class SuperPacket {
   size_t pieces_ = 1;
 };
 
-}  // namespace shortpipe::lab
+}  // namespace shortpipe::tunnel

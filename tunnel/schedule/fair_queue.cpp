@@ -1,0 +1,133 @@
+#include "tunnel/schedule/fair_queue.hpp"
+
+#include "tunnel/limits.hpp"
+#include "tunnel/packet/ecn.hpp"
+
+namespace shortpipe::tunnel {
+
+// Short of memory, so many hosts may still queue a little, so that calls and pings get through.
+constexpr size_t kHostsWhenShort = 256;
+
+void FairQueue::push(Frame frame) {
+  if (frame.type == FrameType::kPacket && !has_room_for(frame)) return count_drop();
+  Host& host = hosts_.join(frame.account.host, parameters_.quantum);
+  Flow& flow = host.flows.join(frame.flow, parameters_.quantum);
+  for (size_t* bytes : {&flow.bytes, &host.bytes, &bytes_}) *bytes += frame.wire_size();
+  flow.frames.push_back({std::move(frame), context_.now});
+}
+
+bool FairQueue::has_room_for(const Frame& packet) {
+  Host* host = hosts_.find(packet.account.host);
+  if (host == nullptr) return true;
+  Flow* flow = host->flows.find(packet.flow);
+  // Behind a stream of newcomers, this conversation may never get the turn that would drop these.
+  while (flow != nullptr && !flow->empty() && is_stale(flow->frames.front())) {
+    remove(*host, *flow, flow->frames.begin());
+    count_drop();
+  }
+  const size_t queued = flow != nullptr ? flow->bytes : 0;
+  if (context_.memory.free() > 0) return queued == 0 || host->bytes <= kMaxPacketBacklog;
+  return queued <= kFlowReserve && (host->bytes <= kFlowReserve || bytes_ <= kHostsWhenShort * kFlowReserve);
+}
+
+// A sender that heeds neither marks nor drops, or changes its port with each packet, is beyond CoDel.
+bool FairQueue::is_stale(const Waiting& packet) const {
+  return context_.now - packet.since > std::max(kStalePacket, 4 * parameters_.codel.interval);
+}
+
+std::optional<FairQueue::Waiting> FairQueue::pop() {
+  while (bytes_ > 0) {
+    auto& host = hosts_.next(parameters_.quantum);
+    auto& flow = host.queue.flows.next(parameters_.quantum);
+    Waiting next = remove(host.queue, flow.queue, flow.queue.frames.begin());
+    if (next.frame.type == FrameType::kPacket && !survives_wait(flow.queue, next)) {
+      count_drop();
+      continue;
+    }
+    for (int64_t* deficit : {&host.deficit, &flow.deficit})
+      *deficit -= static_cast<int64_t>(next.frame.wire_size());
+    // With nobody to take turns with, the empty queues would never get the turn that ends them.
+    if (host.queue.empty()) host.queue.flows.clear();
+    if (bytes_ == 0) hosts_.clear();
+    return next;
+  }
+  return std::nullopt;
+}
+
+FairQueue::Waiting FairQueue::remove(Host& host, Flow& flow, std::list<Waiting>::iterator place) {
+  Waiting removed = std::move(*place);
+  flow.frames.erase(place);
+  for (size_t* bytes : {&flow.bytes, &host.bytes, &bytes_}) *bytes -= removed.frame.wire_size();
+  return removed;
+}
+
+bool FairQueue::survives_wait(Flow& flow, Waiting& packet) {
+  if (is_stale(packet)) return false;
+  const Duration waited = flow.empty() ? 0s : context_.now - packet.since;
+  if (!flow.codel.should_drop(context_.now, waited, parameters_.codel)) return true;
+  std::optional<Slice> marked = mark_congestion(packet.frame.body, context_.memory);
+  if (!marked) return false;
+  packet.frame.body = std::move(*marked);
+  ++marked_packets_;
+  return true;
+}
+
+void FairQueue::count_drop() {
+  ++dropped_packets_;
+  ++context_.counters.packets_dropped;
+}
+
+size_t FairQueue::backlog(HostId host, const FlowId& flow) const {
+  const Host* owner = hosts_.find(host);
+  const Flow* queue = owner != nullptr ? owner->flows.find(flow) : nullptr;
+  return queue != nullptr ? queue->bytes : 0;
+}
+
+void FairQueue::cancel(HostId host, const FlowId& flow, uint64_t offset) {
+  Host* owner = hosts_.find(host);
+  Flow* queue = owner != nullptr ? owner->flows.find(flow) : nullptr;
+  if (queue == nullptr) return;
+  for (auto next = queue->frames.begin(); next != queue->frames.end();) {
+    if (const auto place = next++; place->frame.position >= offset) remove(*owner, *queue, place);
+  }
+}
+
+std::optional<Frame> FairQueue::shed() {
+  if (context_.now < next_search_at_) return std::nullopt;
+  Host* owner = nullptr;
+  Flow* longest = nullptr;
+  hosts_.for_each([&](Host& host) {
+    host.flows.for_each([&](Flow& flow) {
+      if (flow.bytes <= (longest != nullptr ? longest->bytes : 2 * kFlowReserve)) return;
+      const Frame& frame = flow.frames.front().frame;
+      if (frame.hop > 0 || frame.type == FrameType::kPacket)
+        std::tie(owner, longest) = std::pair(&host, &flow);
+    });
+  });
+  if (longest == nullptr) {
+    next_search_at_ = context_.now + 10ms;
+    return std::nullopt;
+  }
+
+  std::optional<Frame> earliest;
+  for (const size_t keep = longest->bytes / 2; longest->bytes > keep;) {
+    Frame frame = remove(*owner, *longest, std::prev(longest->frames.end())).frame;
+    context_.counters.shed_bytes += frame.body.size();
+    if (!earliest || frame.position < earliest->position) earliest = std::move(frame);
+  }
+  return earliest;
+}
+
+std::vector<Frame> FairQueue::take_all() {
+  std::vector<Frame> frames;
+  hosts_.for_each([&](Host& host) {
+    host.flows.for_each([&](Flow& flow) {
+      for (Waiting& waiting : flow.frames) frames.push_back(std::move(waiting.frame));
+    });
+  });
+  hosts_.clear();
+  bytes_ = 0;
+  return frames;
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tunnel/context.hpp"
+#include "tunnel/schedule/codel.hpp"
+#include "tunnel/schedule/turns.hpp"
+#include "tunnel/wire/frame.hpp"
+
+namespace shortpipe::tunnel {
+
+// One class's DATA and PACKET frames. Hosts get equal shares of bytes, and each host's flows equal shares of
+// that. Only packets are dropped for waiting too long.
+class FairQueue {
+ public:
+  struct Parameters {
+    int64_t quantum = 16 * 1024;
+    Codel::Parameters codel;
+  };
+  struct Waiting {
+    Frame frame;
+    Time since;
+  };
+
+  FairQueue(Context& context, const Parameters& parameters) : context_(context), parameters_(parameters) {}
+
+  void push(Frame frame);
+  std::optional<Waiting> pop();
+
+  size_t bytes() const { return bytes_; }
+  size_t backlog(HostId host, const FlowId& flow) const;
+  uint64_t dropped_packets() const { return dropped_packets_; }
+  uint64_t marked_packets() const { return marked_packets_; }
+
+  // Drops a flow's frames that start at or after `offset`.
+  void cancel(HostId host, const FlowId& flow, uint64_t offset);
+  // Drops the later half of the longest queue that is not this node's own data, and returns the frame with
+  // the lowest offset among them.
+  std::optional<Frame> shed();
+  // Each flow's frames stay in their order.
+  std::vector<Frame> take_all();
+
+ private:
+  struct Flow {
+    std::list<Waiting> frames;
+    size_t bytes = 0;
+    Codel codel;
+    bool empty() const { return bytes == 0; }
+  };
+  struct Host {
+    Turns<FlowId, Flow, OwnHash> flows;
+    size_t bytes = 0;
+    bool empty() const { return bytes == 0; }
+  };
+
+  Waiting remove(Host& host, Flow& flow, std::list<Waiting>::iterator place);
+  bool has_room_for(const Frame& packet);
+  bool is_stale(const Waiting& packet) const;
+  bool survives_wait(Flow& flow, Waiting& packet);
+  void count_drop();
+
+  Context& context_;
+  const Parameters& parameters_;
+  Turns<HostId, Host> hosts_;
+  size_t bytes_ = 0;
+  uint64_t dropped_packets_ = 0;
+  uint64_t marked_packets_ = 0;
+  Time next_search_at_;  // after `shed` has found nothing
+};
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,229 @@
+#include "tunnel/schedule/scheduler.hpp"
+
+#include "tunnel/packet/super_packet.hpp"
+
+namespace shortpipe::tunnel {
+namespace {
+
+// An express frame goes while the one before is still being paid for, and the bulk frames make up for it.
+constexpr Duration kExpressLead = 5ms;
+// The same against a class's ceiling, where one frame takes longer to pay for.
+constexpr Duration kLightLead = 20ms;
+// On a fast link, frames leave in batches, and not each on its own timer.
+constexpr Duration kShortestSleep = 250us;
+// Control frames take a little of the rate before any class does.
+constexpr double kLeftForClasses = 0.99;
+constexpr Rate kLeastCeiling{8e3};
+
+}  // namespace
+
+Scheduler::Scheduler(Context& context, std::optional<Rate> rate)
+    : context_(context), ticked_at_(context.now) {
+  reconfigure(rate);
+}
+
+void Scheduler::reconfigure(std::optional<Rate> rate) {
+  shaper_.rate = rate;
+  std::vector<TrafficClass> wanted{TrafficClass()};
+  for (const TrafficClass& settings : context_.settings.classes)
+    (class_id(settings.name) == ClassId() ? wanted.front() : wanted.emplace_back()) = settings;
+
+  std::vector<std::unique_ptr<ClassQueue>> before = std::exchange(classes_, {});
+  for (const TrafficClass& settings : wanted) {
+    const ClassId id = class_id(settings.name);
+    const auto kept = std::ranges::find_if(before, [&](const auto& old) { return old && old->id == id; });
+    ClassQueue& own = *classes_.emplace_back(
+        kept != before.end() ? std::move(*kept) : std::make_unique<ClassQueue>(context_, parameters_));
+    own.settings = settings;
+    own.id = id;
+    own.turn = 0;
+  }
+  const auto sort_anew = [this](ClassQueue& from) {
+    for (Frame& frame : from.frames.take_all()) class_of(frame.account).frames.push(std::move(frame));
+  };
+  // The frames of a class that is new to this node were in `default`.
+  sort_anew(*classes_.front());
+  for (const auto& gone : before) {
+    if (gone) sort_anew(*gone);
+  }
+  apportion();
+}
+
+void Scheduler::tick(const Conditions& conditions) {
+  conditions_ = conditions;
+  shaper_.wire = conditions.wire;
+  parameters_.codel = conditions.codel;
+  apportion();
+  const Duration interval = context_.now - std::exchange(ticked_at_, context_.now);
+  for (const auto& own : classes_) own->tick(std::max(interval, 1us));
+  talkers_.tick(context_.now);
+}
+
+// Turns the classes' settings into rates.
+void Scheduler::apportion() {
+  // A ceiling that followed a mere lower bound would keep that bound from ever rising.
+  const bool knows_whole = shaper_.rate || conditions_.is_full;
+  const Rate whole = shaper_.rate.value_or(conditions_.capacity);
+  Rate promised;
+  for (const auto& own : classes_) {
+    const std::optional<Portion>& max = own->settings.max;
+    own->max.reset();
+    if (max && (knows_whole || !max->is_share())) own->max = std::max(max->of(whole), kLeastCeiling);
+    own->min = own->settings.min.of(whole);
+    promised = promised + own->min;
+  }
+  // Guarantees that the link cannot keep all shrink alike.
+  const Rate available = (shaper_.rate ? shaper_.rate_for_frames() : whole) * kLeftForClasses;
+  const double taken = promised.bits_per_second / std::max(available.bits_per_second, 1.0);
+  for (const auto& own : classes_) own->min = own->min * (1 / std::max(taken, 1.0));
+
+  const Rate one_light_flow = Bytes{kLightTraffic} / kTick;
+  light_rate_ = std::max(whole * std::min(0.25, 1 - taken), one_light_flow);
+  light_rate_of_a_host_ = std::max(whole * (1.0 / 16), one_light_flow);
+  // A turn lasts a millisecond, so that a sparse flow soon gets its own.
+  parameters_.quantum = std::clamp<int64_t>(static_cast<int64_t>((whole * 1ms).count), 1500, 16 * 1024);
+}
+
+// A class that this node's file lacks counts as `default`.
+ClassQueue& Scheduler::class_of(const Account& account) const {
+  const auto found = std::ranges::find(classes_, account.traffic_class, &ClassQueue::id);
+  return found != classes_.end() ? **found : *classes_.front();
+}
+
+void Scheduler::push(Frame frame) {
+  if (frame.carries_payload()) {
+    ClassQueue& own = class_of(frame.account);
+    if (!may_overtake(own, frame)) {
+      if (frame.type == FrameType::kPacket && shaper_.rate)
+        return push_in_pieces(own, std::move(frame), std::max((*shaper_.rate * 1ms).count, kLeastFullData));
+      return own.frames.push(std::move(frame));
+    }
+    charge(own, frame, 0s);
+  }
+  express_bytes_ += frame.wire_size();
+  express_.push_back(std::move(frame));
+}
+
+// Any host can make its traffic light by spreading it over many flows. So while others wait, it is rationed.
+bool Scheduler::may_overtake(const ClassQueue& own, const Frame& frame) {
+  const Time now = context_.now;
+  if (!frame.has(kLight) || express_is_crowded() || own.open_at() > now + kLightLead) return false;
+  if (!has_bulk()) return true;
+  Pace& host = light_by_host_[hash_of({static_cast<uint32_t>(frame.account.host)}) % kHostBuckets];
+  const bool is_owed = own.is_owed(now);
+  if (!host.allows(now) || !(is_owed || light_.allows(now)) ||
+      own.frames.backlog(frame.account.host, frame.flow) > 0)
+    return false;
+  const Bytes size = shaper_.wire.size_of(frame.wire_size());
+  host.spend(now, size, light_rate_of_a_host_);
+  if (!is_owed) light_.spend(now, size, light_rate_);
+  return true;
+}
+
+// A whole super-packet would hold a slow link, and all that waits for it, for tens of milliseconds.
+void Scheduler::push_in_pieces(ClassQueue& own, Frame packet, size_t most) {
+  if (packet.body.size() <= most) return own.frames.push(std::move(packet));
+  const Slice body = packet.body;
+  for (Slice& part : SuperPacket(body.view()).cut(Bytes{most}, context_.memory)) {
+    packet.body = std::move(part);
+    own.frames.push(packet);
+  }
+}
+
+std::optional<Frame> Scheduler::pop_express() {
+  if (express_.empty() || shaper_.open_at() > context_.now + kExpressLead) return std::nullopt;
+  Frame frame = std::move(express_.front());
+  express_.pop_front();
+  express_bytes_ -= frame.wire_size();
+  shaper_.charge(context_.now, shaper_.wire.size_of(frame.wire_size()));
+  return frame;
+}
+
+std::optional<Frame> Scheduler::pop_bulk() {
+  if (shaper_.open_at() > context_.now) return std::nullopt;
+  while (ClassQueue* own = next_class()) {
+    std::optional<FairQueue::Waiting> next = own->frames.pop();
+    if (!next) continue;
+    charge(*own, next->frame, context_.now - next->since);
+    shaper_.charge(context_.now, shaper_.wire.size_of(next->frame.wire_size()));
+    return std::move(next->frame);
+  }
+  return std::nullopt;
+}
+
+bool Scheduler::admit(const Frame& frame) {
+  if (shaper_.open_at() > context_.now) return false;
+  shaper_.charge(context_.now, shaper_.wire.size_of(frame.wire_size()));
+  return true;
+}
+
+ClassQueue* Scheduler::next_class() const {
+  const auto rank = [&](const ClassQueue& own) {
+    return std::tuple(!own.is_owed(context_.now), own.settings.priority, own.turn);
+  };
+  ClassQueue* best = nullptr;
+  for (const auto& own : classes_) {
+    if (own->frames.bytes() == 0 || own->open_at() > context_.now) continue;
+    if (best == nullptr || rank(*own) < rank(*best)) best = own.get();
+  }
+  return best;
+}
+
+void Scheduler::charge(ClassQueue& own, const Frame& frame, Duration waited) {
+  const Bytes size = shaper_.wire.size_of(frame.wire_size());
+  if (!own.is_owed(context_.now)) {
+    // Start-time fair queueing: a class that has been idle gets no credit for it.
+    uint64_t& present = turns_.at(own.settings.priority);
+    present = std::max(present, own.turn);
+    own.turn = present + size.count;
+  }
+  own.charge(context_.now, size, waited);
+  talkers_.add(frame.account.host, size);
+}
+
+bool Scheduler::has_bulk() const {
+  return std::ranges::any_of(classes_, [](const auto& own) { return own->frames.bytes() > 0; });
+}
+
+bool Scheduler::waits_for_lanes() const {
+  return shaper_.open_at() <= context_.now && next_class() != nullptr;
+}
+
+std::optional<Time> Scheduler::deadline() const {
+  std::optional<Time> earliest;
+  const auto consider = [&](Time time) {
+    if (time > context_.now) earliest = std::min(time, earliest.value_or(time));
+  };
+  if (!express_.empty()) consider(shaper_.open_at() - kExpressLead);
+  for (const auto& own : classes_) {
+    if (own->frames.bytes() > 0) consider(std::max(own->open_at(), shaper_.open_at()));
+  }
+  return earliest ? std::max(*earliest, context_.now + kShortestSleep) : earliest;
+}
+
+size_t Scheduler::backlog(const Account& account, const FlowId& flow) const {
+  return class_of(account).frames.backlog(account.host, flow);
+}
+
+void Scheduler::cancel(const Account& account, const FlowId& flow, uint64_t offset) {
+  class_of(account).frames.cancel(account.host, flow, offset);
+}
+
+std::optional<Frame> Scheduler::shed() {
+  return (*std::ranges::max_element(classes_, {}, [](const auto& own) { return own->frames.bytes(); }))
+      ->frames.shed();
+}
+
+void Scheduler::clear() {
+  express_.clear();
+  express_bytes_ = 0;
+  for (const auto& own : classes_) own->frames.take_all();
+}
+
+SharingReport Scheduler::report() const {
+  SharingReport report{.rate = shaper_.rate, .busiest_hosts = talkers_.report(context_.hosts)};
+  for (const auto& own : classes_) report.classes.push_back(own->report());
+  return report;
+}
+
+}  // namespace shortpipe::tunnel

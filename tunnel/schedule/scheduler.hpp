@@ -1,0 +1,86 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "tunnel/limits.hpp"
+#include "tunnel/schedule/class_queue.hpp"
+#include "tunnel/schedule/shaper.hpp"
+
+namespace shortpipe::tunnel {
+
+// Holds all the frames that wait for one segment, and decides which goes next, and when.
+//
+//   express:  control frames, and light traffic within its allowance, in their order
+//   bulk:     classes that are owed their `min`, then the others by priority; each is a FairQueue
+//
+// Both count against the segment's rate and each class's `max`.
+class Scheduler {
+ public:
+  // What the segment has measured.
+  struct Conditions {
+    Wire wire;
+    Rate capacity;         // on the wire
+    bool is_full = false;  // so `capacity` is its limit, and not just a lower bound
+    Codel::Parameters codel;
+  };
+
+  explicit Scheduler(Context& context, std::optional<Rate> rate = std::nullopt);
+  Scheduler(const Scheduler&) = delete;
+  // Also takes the classes from the node's settings. What waits in a class that is gone joins `default`.
+  void reconfigure(std::optional<Rate> rate);
+  void tick(const Conditions& conditions);
+
+  void push(Frame frame);
+  std::optional<Frame> pop_express();
+  std::optional<Frame> pop_bulk();
+  // For a frame that does not wait here. Returns false if the rate has no room for it now.
+  bool admit(const Frame& frame);
+
+  bool empty() const { return express_.empty() && !has_bulk(); }
+  bool express_is_crowded() const { return express_bytes_ > kMaxExpressBacklog; }
+  // Whether bulk frames wait only for the lanes, or for the segment's rate.
+  bool waits_for_lanes() const;
+  bool waits_for_rate() const { return has_bulk() && shaper_.open_at() > context_.now; }
+  // When a rate next lets a waiting frame go, if that is still to come.
+  std::optional<Time> deadline() const;
+
+  size_t backlog(const Account& account, const FlowId& flow) const;
+  // As in FairQueue.
+  void cancel(const Account& account, const FlowId& flow, uint64_t offset);
+  std::optional<Frame> shed();
+  void clear();
+
+  SharingReport report() const;
+
+ private:
+  static constexpr size_t kHostBuckets = 256;
+  static constexpr Duration kLightCredit = 100ms;
+
+  bool has_bulk() const;
+  ClassQueue& class_of(const Account& account) const;
+  ClassQueue* next_class() const;
+  void apportion();
+  bool may_overtake(const ClassQueue& own, const Frame& frame);
+  void push_in_pieces(ClassQueue& own, Frame packet, size_t most);
+  void charge(ClassQueue& own, const Frame& frame, Duration waited);
+
+  Context& context_;
+  Shaper shaper_;
+  Conditions conditions_;
+  Time ticked_at_;
+  FairQueue::Parameters parameters_;
+  std::vector<std::unique_ptr<ClassQueue>> classes_;  // `default` first
+  std::array<uint64_t, TrafficClass::kLastPriority + 1> turns_{};
+
+  std::deque<Frame> express_;
+  size_t express_bytes_ = 0;
+  Rate light_rate_;
+  Rate light_rate_of_a_host_;
+  Pace light_{kLightCredit};
+  std::vector<Pace> light_by_host_{kHostBuckets, Pace(kLightCredit)};
+
+  Talkers talkers_;
+};
+
+}  // namespace shortpipe::tunnel
