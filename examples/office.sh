@@ -6,7 +6,7 @@ seconds=${DURATION:-5}
 send() {
   nsenter --net="$LAB_SERVER_NET" iperf3 --server --one-off --daemon --port "$1"
   until nsenter --net="$LAB_SERVER_NET" ss -Hlt "sport = $1" | grep -q .; do sleep 0.1; done
-  nsenter --net="$LAB_CLIENT_NET" iperf3 --client "$LAB_SERVER_ADDRESS" --time 0 --port "$@" >/dev/null &
+  nsenter --net="$LAB_CLIENT_NET" iperf3 --client "$LAB_SERVER_ADDRESS" --time 0 --port "$@" &>/dev/null &
 }
 
 show() {
