@@ -21,7 +21,9 @@ struct Close {
 using File = std::unique_ptr<FILE, Close>;
 
 [[noreturn]] void refuse(const std::string& path, std::string_view action, int error) {
-  throw InputError(fmt::format("{}: cannot {}: {}", printable(path), action, std::strerror(error)));
+  const std::string mend =
+      error == EACCES ? fmt::format("; it or its folder must belong to user {}", geteuid()) : "";
+  throw InputError(fmt::format("{}: cannot {}: {}{}", printable(path), action, std::strerror(error), mend));
 }
 
 }  // namespace

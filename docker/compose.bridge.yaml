@@ -5,9 +5,10 @@ services:
   shortpipe:
     image: ${SHORTPIPE_IMAGE:-shortpipe}
     restart: unless-stopped
+    logging: {driver: local}  # which rotates
     environment:
       SHORTPIPE_NODE: ${SHORTPIPE_NODE:?give this node's name, for example in a file named .env}
-      SHORTPIPE_HTTP: 0.0.0.0:9743
+      SHORTPIPE_HTTP: 0.0.0.0:9743  # also on this node's `ip`, so the other regions can see the dashboard
     # network.yaml and node.key. Root has no capability to read others' files here, so it must own the key.
     volumes: ["${SHORTPIPE_FOLDER:-/etc/shortpipe}:/etc/shortpipe:ro"]
     read_only: true

@@ -9,6 +9,7 @@ services:
   shortpipe:
     image: ${SHORTPIPE_IMAGE:-shortpipe}
     restart: unless-stopped
+    logging: {driver: local}  # which rotates
     environment:
       SHORTPIPE_NODE: ${SHORTPIPE_NODE:?give this node's name, for example in a file named .env}
     # network.yaml and node.key. Root has no capability to read others' files here, so it must own the key.

@@ -4,6 +4,7 @@ services:
   shortpipe:
     image: ${SHORTPIPE_IMAGE:-shortpipe}
     restart: unless-stopped
+    logging: {driver: local}  # which rotates
     environment:
       SHORTPIPE_NODE: ${SHORTPIPE_NODE:?give this node's name, for example in a file named .env}
       SHORTPIPE_HTTP: 0.0.0.0:9743

@@ -133,6 +133,7 @@ std::vector<size_t> Layout::choose_path(const std::string& from, const std::stri
 
   for (const Chain& chain : network_.chains) {
     std::vector<size_t> path;
+    path.reserve(chain.nodes.size());
     for (const std::string& node : chain.nodes) path.push_back(index_of(node));
     for (int way = 0; way < 2; ++way, std::ranges::reverse(path)) {
       if (first.value_or(path.front()) == path.front() && last.value_or(path.back()) == path.back())

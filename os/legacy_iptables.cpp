@@ -33,6 +33,7 @@ struct Ipv6 {
   static const auto& match_of(const ip6t_entry& entry) { return entry.ipv6; }
 };
 
+// NOLINTNEXTLINE(misc-redundant-expression)
 static_assert(IPT_SO_GET_INFO == IP6T_SO_GET_INFO && IPT_SO_GET_ENTRIES == IP6T_SO_GET_ENTRIES);
 
 template <class Entry>

@@ -56,10 +56,14 @@ constexpr std::array<uint8_t, 4> kRouteTypes{RTN_UNICAST, RTN_LOCAL, RTN_UNREACH
 constexpr std::array<uint8_t, 4> kRouteScopes{RT_SCOPE_LINK, RT_SCOPE_HOST, RT_SCOPE_UNIVERSE,
                                               RT_SCOPE_UNIVERSE};
 
+// systemd-networkd removes routes and rules that are not its own, unless they seem to be the kernel's.
+constexpr uint8_t kProtocol = RTPROT_KERNEL;
+
 Owned<rtnl_route> to_nl(const KernelRoute& wanted) {
   Owned<rtnl_route> route(rtnl_route_alloc(), rtnl_route_put);
   rtnl_route_set_dst(route.get(), to_nl(wanted.to).get());
   rtnl_route_set_table(route.get(), wanted.table);
+  rtnl_route_set_protocol(route.get(), kProtocol);
   rtnl_route_set_priority(route.get(), wanted.metric);
   rtnl_route_set_type(route.get(), kRouteTypes.at(static_cast<size_t>(wanted.type)));
   rtnl_route_set_scope(route.get(), kRouteScopes.at(static_cast<size_t>(wanted.type)));
@@ -74,6 +78,7 @@ Owned<rtnl_route> to_nl(const KernelRoute& wanted) {
 Owned<rtnl_rule> to_nl(const PolicyRule& wanted) {
   Owned<rtnl_rule> rule(rtnl_rule_alloc(), rtnl_rule_put);
   rtnl_rule_set_family(rule.get(), to_af(wanted.family));
+  rtnl_rule_set_protocol(rule.get(), kProtocol);
   rtnl_rule_set_prio(rule.get(), wanted.priority);
   if (wanted.mark != 0) rtnl_rule_set_mark(rule.get(), wanted.mark);
   if (!wanted.arriving_on.empty()) rtnl_rule_set_iif(rule.get(), wanted.arriving_on.c_str());

@@ -33,8 +33,7 @@ inline constexpr uint64_t kMaxWindow = 1 << 30;
 inline constexpr uint64_t kLightTraffic = 4 * 1024;
 // With more than this waiting for the express lane, light traffic joins the fair queue.
 inline constexpr size_t kMaxExpressBacklog = 64 * 1024;
-// A host with this much waiting for a segment gets no second packet of a conversation queued. CoDel acts long
-// before, unless the segment stalls.
+// One host's packets and openings in one class of a segment. CoDel acts long before, unless that stalls.
 inline constexpr size_t kMaxPacketBacklog = 16 << 20;
 // Its sender has given up on a packet that has waited this long.
 inline constexpr Duration kStalePacket = 1s;

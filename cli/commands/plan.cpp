@@ -48,7 +48,7 @@ config::Network network_of_flags(const Options& given) {
       .rtt = parse_option("--rtt", given.rtt, config::within(parse_duration, 0us, config::kMaxLabDelay))};
   if (!given.loss.empty()) whole.loss = parse_option("--loss", given.loss, parse_percent);
   if (whole.loss >= 1) throw InputError("--loss: give less than 100%");
-  const auto parse_hops = [](auto text) { return config::parse_count(text, 1, kMaxChainNodes - 1); };
+  const auto parse_hops = [](const auto& text) { return config::parse_count(text, 1, kMaxChainNodes - 1); };
   return lab::cut_path(whole,
                        {given.hops.empty() ? 1 : parse_option("--hops", given.hops, parse_hops), true});
 }

@@ -37,11 +37,12 @@ std::string render(const json::value& trace) {
     const std::string to = text_at(hop, "to");
     const std::string state = text_at(hop, "state");
     const std::string label = hop.at("segment").is_null() ? "" : " (" + text_at(hop, "segment") + ")";
-    rows.push_back(with_direction(
-        {std::to_string(++number), from + " → " + to + label, state, milliseconds_at(hop, "echo_ms")},
-        hop.at("forward")));
+    rows.push_back(with_direction({std::to_string(++number), fmt::format("{} → {}{}", from, to, label), state,
+                                   milliseconds_at(hop, "echo_ms")},
+                                  hop.at("forward")));
     if (!hop.at("reverse").is_null())
-      rows.push_back(with_direction({"", from + " ← " + to + label, "", ""}, hop.at("reverse")));
+      rows.push_back(
+          with_direction({"", fmt::format("{} ← {}{}", from, to, label), "", ""}, hop.at("reverse")));
     if (hop.at("error").is_null()) continue;
     notes += state == "down" ? fmt::format(
                                    "\nThe path breaks between {} and {}; {}\n"

@@ -48,6 +48,7 @@ services:
     <<: *container
     entrypoint: /demo/wan
     init: true
+    depends_on: [init]  # which builds the image
     healthcheck: {disable: true}
     network_mode: none
     cap_add: [DAC_READ_SEARCH, NET_ADMIN, SYS_ADMIN, SYS_NICE, SYS_PTRACE]

@@ -4,8 +4,8 @@
 #include <net/if.h>
 
 #include <boost/json/parse.hpp>
+#include <system_error>
 
-#include "base/error.hpp"
 #include "relay/control/socket.hpp"
 #include "relay/edge/host_setup.hpp"
 #include "relay/edge/marks.hpp"
@@ -28,10 +28,14 @@ Findings check_daemon(const std::string& control_socket) {
   std::string answer;
   try {
     answer = ask_daemon(control_socket, "status");
-  } catch (const InputError&) {
-    throw;
-  } catch (const std::exception&) {
-    return {check_without_daemon(control_socket)};
+  } catch (const std::system_error& error) {
+    if (error.code().value() == ENOENT || error.code().value() == ECONNREFUSED)
+      return {check_without_daemon(control_socket)};
+    if (error.code().value() == EACCES)
+      return {
+          {Verdict::kWarning, "daemon", error.what(), "sudo shortpipe doctor  # or as the daemon's user"}};
+    return {{Verdict::kProblem, "daemon", std::string("it seems stuck: ") + error.what(),
+             "systemctl restart shortpipe  # or restart its container"}};
   }
   const boost::json::value status = boost::json::parse(answer);
   Findings findings;

@@ -35,6 +35,7 @@ config::NodeSetup load_leniently(const std::string& file, const std::string& nod
   const config::Node* self = setup.network.find_node(node);
   if (self == nullptr) {
     std::vector<std::string_view> names;
+    names.reserve(setup.network.nodes.size());
     for (const config::Node& known : setup.network.nodes) names.emplace_back(known.name);
     throw InputError(fmt::format("{} has no node {}{}", printable(file), quote(node), suggest(node, names)));
   }

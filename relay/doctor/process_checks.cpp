@@ -59,8 +59,10 @@ Finding check_tproxy() {
 }
 
 std::string command_to_allow(const std::string& algorithm, const std::vector<std::string>& usable) {
-  return fmt::format("modprobe tcp_{0}; sysctl -w net.ipv4.tcp_allowed_congestion_control='{1} {0}'",
-                     algorithm, fmt::join(usable, " "));
+  return fmt::format(
+      "modprobe tcp_{0}; sysctl -w net.ipv4.tcp_allowed_congestion_control='{1} {0}'"
+      "  # then reload the daemon",
+      algorithm, fmt::join(usable, " "));
 }
 
 Finding check_algorithms() {

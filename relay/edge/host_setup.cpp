@@ -3,6 +3,7 @@
 #include <linux/ip.h>
 
 #include <algorithm>
+#include <ranges>
 #include <system_error>
 
 #include "os/tun.hpp"
@@ -101,8 +102,8 @@ void HostSetup::install(const RoutingPlan& plan) {
 }
 
 void HostSetup::remove_all_but(const RoutingPlan& plan) noexcept {
-  for (auto rule = installed_.rules.rbegin(); rule != installed_.rules.rend(); ++rule) {
-    if (!plan.rules.contains(*rule)) netlink_.remove_rule(*rule);
+  for (const os::PolicyRule& rule : std::views::reverse(installed_.rules)) {
+    if (!plan.rules.contains(rule)) netlink_.remove_rule(rule);
   }
   for (const auto& [place, route] : installed_.routes) {
     if (!plan.routes.contains(place)) netlink_.remove_route(route);

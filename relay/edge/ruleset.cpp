@@ -148,6 +148,7 @@ void define_addresses(Words& words, const EdgeRole& role, Family family) {
            outside(field, role.remote);
   };
   std::vector<Prefix> ips;
+  ips.reserve(role.ips.size());
   for (const IpAddress& own : role.ips) ips.push_back(Prefix::of_host(own));
   for (const auto& [name, text] : std::initializer_list<std::pair<const char*, std::string>>{
            {"ip", ip},

@@ -5,6 +5,7 @@
 
 import copy
 import re
+import signal
 
 import pytest
 from harness.host import NOBODY
@@ -160,3 +161,12 @@ def test_an_obstacle_to_forwarding_is_named_and_its_mend_works(own_net, obstacle
     assert doctor(a).returncode == 0
     for version in 4, 6:
         assert_carries(own_net["client"], own_net["server"], version)
+
+
+def test_a_daemon_that_hangs_is_a_problem(own_net):
+    own_net.start()
+    a = own_net["a"]
+    a.daemon.send_signal(signal.SIGSTOP)
+    result = a.attempt("shortpipe", "doctor")
+    a.daemon.send_signal(signal.SIGCONT)
+    assert result.returncode == 1 and "stuck" in result.stdout

@@ -175,3 +175,9 @@ def test_no_sysctl_is_changed(own_net):
     own_net.start()
     Transfer(*connect(own_net["client"], own_net["server"]), 10 * MB).assert_arrives_whole()
     assert sysctls() == before
+
+
+def test_routes_and_rules_look_like_the_kernels_so_that_networkd_leaves_them(own_net):
+    own_net.start()
+    lines = own_net["a"].sh("for v in -4 -6; do ip -d $v rule; ip -d $v route show table 7443; done").splitlines()
+    assert len(lines) > 10 and all("proto kernel" in line for line in lines)

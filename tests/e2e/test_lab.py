@@ -191,6 +191,8 @@ def test_a_real_file_runs_on_the_labs_own_keys_and_addresses(tmp_path, mode, flo
     script = """
 import os, socket, subprocess
 from bench.network import Network
+
+pytestmark = pytest.mark.alone
 net, env = Network(), os.environ
 listener, client = net.server.socket(), net.client.socket()
 listener.bind(("", 9000))

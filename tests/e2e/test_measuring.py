@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from harness.waiting import DEADLINE, eventually
 
+pytestmark = pytest.mark.alone
+
 ROOT = Path(__file__).resolve().parents[2]
 NOBODY = 65534
 

@@ -11,6 +11,8 @@ from harness.node import LANE_PORT
 from harness.traffic import MB, Transfer, assert_carries, connect
 from harness.waiting import eventually
 
+pytestmark = pytest.mark.alone
+
 
 def topology(net):
     net.add_line()

@@ -153,7 +153,7 @@ def test_a_node_joins_takes_the_traffic_and_the_old_one_leaves(own_net):
 
 
 def test_a_segments_settings_change_under_a_flow(own_net):
-    net, (a, b, c) = own_net, own_net.nodes
+    net, (a, b, _) = own_net, own_net.nodes
     net.start()
     with Stream(*new_flow(net)) as stream:
         net.file["segments"][0].update(congestion="reno", lanes=3)
@@ -163,7 +163,7 @@ def test_a_segments_settings_change_under_a_flow(own_net):
 
 
 def test_the_flows_of_a_removed_edge_are_reset(own_net):
-    net, (a, b, c) = own_net, own_net.nodes
+    net, (a, b, _) = own_net, own_net.nodes
     net.start("--path-timeout=1s")
     ends = new_flow(net)
     del net.file["nodes"]["c"], net.file["segments"][1]

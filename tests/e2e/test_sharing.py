@@ -127,6 +127,7 @@ def test_a_flood_is_dropped_or_marked_and_others_get_through(net, ecn):
         exchange_streams(*connect(net["client"], net["server"]))
 
 
+@pytest.mark.alone
 def test_speedtest_names_the_shaper(net):
     result = json.loads(net["a"].cli("speedtest", "c", "--json", "--duration=1s"))
     bottleneck = result["reverse"]["bottleneck"]
@@ -144,6 +145,7 @@ def test_a_reload_changes_rates_and_classes_under_a_flow(own_net):
     assert net["a"].segment_to(net["b"])["rate_bps"] is None and list(classes(net, "a", "b")) == ["default"]
 
 
+@pytest.mark.alone
 def test_the_office_example_sorts_its_traffic():
     examples = Path(__file__).resolve().parents[2] / "examples"
     result = subprocess.run([SHORTPIPE, "lab", examples / "office.yaml", "--exec", f"{examples}/office.sh"],

@@ -13,6 +13,8 @@ from harness.node import RUN
 from harness.traffic import MB, Transfer, connect
 from harness.waiting import eventually
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 
 

@@ -6,7 +6,10 @@
 import json
 import subprocess
 
+import pytest
 from harness.host import SHORTPIPE
+
+pytestmark = pytest.mark.alone
 
 BANDWIDTH_DELAY_PRODUCT = 100e6 / 8 * 0.1
 SECONDS = 10

@@ -136,7 +136,7 @@ class Rig final : Host {
     out.silent = input_.ConsumeBool();
     out.breaks = input_.ConsumeIntegral<uint8_t>();
     out.min_rtt = out.transit_time = Duration(input_.ConsumeIntegral<uint32_t>());
-    out.capacity = out.speed = Rate{static_cast<double>(any_number() / 2)};
+    out.capacity = out.speed = Rate{static_cast<double>(any_number() >> 1)};
     return state;
   }
 

@@ -56,8 +56,10 @@ Settings Network::with_file(Settings settings) const {
   for (size_t index = 0; index < links_.size(); ++index) {
     const Link& link = links_[index].link;
     if (file.omitted_links.contains(index)) continue;
-    settings.segments.push_back(
-        {{name_of((*link.ends)[0]), name_of((*link.ends)[1])}, {.rate = link.shaped_to}, link.name, link.standby});
+    settings.segments.push_back({{name_of((*link.ends)[0]), name_of((*link.ends)[1])},
+                                 {.rate = link.shaped_to},
+                                 link.name,
+                                 link.standby});
   }
   return settings;
 }

@@ -196,21 +196,22 @@ TEST(ConfigErrors, InUplinks) {
 
 TEST(ConfigErrors, RatesAndClasses) {
   const std::string guarantees = "classes: {x: {min: 6mbit}, y: {min: 50%}}";
-  expect_errors({{segment("rate: 500"), "no unit"},
-                 {segment("rate: 1kbit"), "out of range"},
-                 {file("", "rate: 10mbit", guarantees), "add up to 11 Mbit/s, which is more than 10 Mbit/s"},
-                 {file("", "rate: 1gbit, sent_by: {b: {rate: 10mbit}}", guarantees), "add up to 11 Mbit/s"},
-                 {with("classes: {x: {min: 60%}, y: {min: 50%}}"), "add up to 110%"},
-                 {with("classes: {x: {min: 2mbit, max: 1mbit}}"), "more than this class's 'max'"},
-                 {file("", "rate: 10mbit", "classes: {x: {min: 6mbit, max: 50%}}"), "more than its 'max'"},
-                 {with("classes: {x: {max: 0%}}"), "mode: reject"},
-                 {with("classes: {x: {max: 120%}}"), "100%"},
-                 {with("classes: {x: {min: 10}}"), "no unit"},
-                 {with("classes: {x: {priority: 8}}"), "0 to 7"},
-                 {with("classes: {x: {}, X: {}}"), "already named"},
-                 {with("classes: {" + repeated("c{}: {{}}, ", kMaxClasses + 1) + "}"), "more than 64 classes"},
-                 {with("classes: {voice: {}}\nrules: {match: {}, class: voise}"), "did you mean 'voice'"},
-                 {forwards("class: voice"), "unknown class"}});
+  expect_errors(
+      {{segment("rate: 500"), "no unit"},
+       {segment("rate: 1kbit"), "out of range"},
+       {file("", "rate: 10mbit", guarantees), "add up to 11 Mbit/s, which is more than 10 Mbit/s"},
+       {file("", "rate: 1gbit, sent_by: {b: {rate: 10mbit}}", guarantees), "add up to 11 Mbit/s"},
+       {with("classes: {x: {min: 60%}, y: {min: 50%}}"), "add up to 110%"},
+       {with("classes: {x: {min: 2mbit, max: 1mbit}}"), "more than this class's 'max'"},
+       {file("", "rate: 10mbit", "classes: {x: {min: 6mbit, max: 50%}}"), "more than its 'max'"},
+       {with("classes: {x: {max: 0%}}"), "mode: reject"},
+       {with("classes: {x: {max: 120%}}"), "100%"},
+       {with("classes: {x: {min: 10}}"), "no unit"},
+       {with("classes: {x: {priority: 8}}"), "0 to 7"},
+       {with("classes: {x: {}, X: {}}"), "already named"},
+       {with("classes: {" + repeated("c{}: {{}}, ", kMaxClasses + 1) + "}"), "more than 64 classes"},
+       {with("classes: {voice: {}}\nrules: {match: {}, class: voise}"), "did you mean 'voice'"},
+       {forwards("class: voice"), "unknown class"}});
   EXPECT_EQ(errors_in(file("", "rate: 12mbit", guarantees)), "");
 }
 

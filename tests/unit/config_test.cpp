@@ -30,7 +30,8 @@ TEST(ConfigSample, Version1KeepsItsUplinksAndClasses) {
   EXPECT_EQ(office.http, (Endpoint{ip("127.0.0.1"), 9743}));
   EXPECT_TRUE(network.nodes.at(1).internet);
   EXPECT_THAT(network.segments,
-              ElementsAre(Segment{.between = {"office", "tokyo"}, .sent_by = {{{.rate = 20_mbit}, {.rate = 100_mbit}}}},
+              ElementsAre(Segment{.between = {"office", "tokyo"},
+                                  .sent_by = {{{.rate = 20_mbit}, {.rate = 100_mbit}}}},
                           Segment{.between = {"office", "tokyo"},
                                   .sent_by = {{{.rate = 10_mbit}, {}}},
                                   .name = "mobile",

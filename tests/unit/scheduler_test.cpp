@@ -14,6 +14,7 @@ class Schedule : public testing::Test {
     size_t size = 4096;
     uint8_t flags = 0;
     std::optional<Duration> every;  // unset: it always has data waiting
+    FrameType type = FrameType::kData;
 
     Time next_at;
     Bytes sent;
@@ -25,7 +26,7 @@ class Schedule : public testing::Test {
     scheduler.reconfigure(rate);
   }
 
-  Source& add(Source source, size_t flows = 1) {
+  Source& add(const Source& source, size_t flows = 1) {
     for (size_t flow = 0; flow < flows; ++flow) sources.push_back(source);
     return sources.back();
   }
@@ -73,10 +74,10 @@ class Schedule : public testing::Test {
   void feed(size_t flow, Time& wake_at) {
     Source& source = sources[flow];
     const Account account{class_id(source.traffic_class), HostId{source.host}};
-    const FlowId id{.number = flow};
+    const FlowId id{.origin = NodeId{1}, .number = flow};
     while (source.every ? source.next_at <= context.now : scheduler.backlog(account, id) < 2 * source.size) {
       source.next_at = context.now + source.every.value_or(0s);
-      scheduler.push({.type = FrameType::kData,
+      scheduler.push({.type = source.type,
                       .flags = source.flags,
                       .flow = id,
                       .position = static_cast<uint64_t>(context.now.time_since_epoch().count()),
@@ -191,6 +192,44 @@ TEST_F(Schedule, ACeilingHoldsLightTrafficToo) {
   add({"slow", 1, 1000, kLight, 50ms}, 20);
   run_for(5s);
   EXPECT_NEAR(of_class("slow"), 1, 0.02);
+}
+
+TEST_F(Schedule, OneHostsLightTrafficDoesNotTakeAllOfACappedClass) {
+  configure(100_mbit, {{"guests", 4, {}, Portion{.rate = 5_mbit}}});
+  add({"guests", 1});
+  add({"guests", 2, 1000, kLight, 50ms}, 40);
+  run_for(5s);
+  EXPECT_GT(of_host(1), 0.45 * 5);
+  EXPECT_EQ(scheduler.frame_limit({class_id("guests")}), 4096);
+  EXPECT_EQ(scheduler.frame_limit({}), 12'500);
+}
+
+TEST_F(Schedule, AGuaranteeHoldsOnTheSlowestSegment) {
+  configure(Rate{256e3}, {{"first", 0}, {"last", 7, {.share = 0.8}}});
+  add({"last"});
+  add({"first", 1});
+  add({"first", 2, 1000, kLight, 30ms});
+  run_for(30s);
+  EXPECT_GT(of_class("last"), 0.95 * 0.8 * 0.256);
+}
+
+TEST_F(Schedule, AScanOfPortsGetsOnlyItsHostsShare) {
+  configure(2_mbit);
+  add({.host = 1});
+  add({.host = 2, .size = 40, .flags = kLight, .every = 200us, .type = FrameType::kOpen});
+  const Source& call = add({.host = 3, .size = 100, .flags = kLight, .every = 20ms});
+  run_for(5s);
+  EXPECT_GT(of_host(1), 0.43 * 2);
+  EXPECT_LT(call.longest_wait, 30ms);
+}
+
+TEST_F(Schedule, AHostThatGetsNoTurnHoldsABoundedQueueWhateverItsPorts) {
+  for (uint64_t count = 0; count < 50'000; ++count) {
+    Frame frame = packet(std::vector<uint8_t>(1000));
+    frame.flow.number = count;
+    scheduler.push(std::move(frame));
+  }
+  EXPECT_LT(context.memory.used(), kMaxPacketBacklog + 2000);
 }
 
 TEST_F(Schedule, WithoutARateASharedCeilingFollowsTheMeasuredLimit) {

@@ -27,7 +27,7 @@ void Flow::accept(std::unique_ptr<Leg> server, Open request) {
 
 void Flow::send_open() {
   request_.window = receiver_.window();
-  channel_.send(FrameType::kOpen, moves_, 0, encode(request_, channel_.context.memory));
+  channel_.send(FrameType::kOpen, moves_, kLight, encode(request_, channel_.context.memory));
 }
 
 void Flow::send_opened() {
@@ -117,8 +117,9 @@ void Flow::on_leg_failed() {
 }
 
 void Flow::send_farewell() {
-  channel_.send(FrameType::kReset, farewell_->size,
-                sender_.end() == Leg::End::kFinished ? kFinished : kNoFlags,
+  const uint8_t flags = (sender_.end() == Leg::End::kFinished ? kFinished : kNoFlags) |
+                        (state_ == State::kDialing ? kLight : kNoFlags);
+  channel_.send(FrameType::kReset, farewell_->size, flags,
                 encode(Reset{farewell_->cause, true}, channel_.context.memory));
 }
 

@@ -171,6 +171,7 @@ void FlowTable::on_stray(Frame frame) {
 
 void FlowTable::answer_with_reset(const Frame& frame, Cause cause) {
   mesh_.send({.type = FrameType::kReset,
+              .flags = frame.type == FrameType::kOpen ? kLight : kNoFlags,
               .route = frame.route.reversed(),
               .flow = frame.flow,
               .body = encode(Reset{cause}, context_.memory),

@@ -37,10 +37,10 @@ size_t Sender::read(Leg& leg, uint64_t most) {
   MemoryBudget& memory = channel_.context.memory;
   std::array<Slice, kFramesPerRead> chunks;
   std::array<Space, kFramesPerRead> spaces;
+  const size_t frame_size = channel_.frame_size();
   size_t count = 0;
   for (; count < chunks.size() && most > 0; most -= spaces[count++].size()) {
-    std::tie(chunks[count], spaces[count]) =
-        Slice::allocate(std::min<uint64_t>(most, channel_.path->frame_size()), memory);
+    std::tie(chunks[count], spaces[count]) = Slice::allocate(std::min<uint64_t>(most, frame_size), memory);
   }
   const auto [size, end] = leg.read(std::span(spaces).first(count));
   for (size_t index = 0, left = size; left > 0; left -= std::min(left, spaces[index++].size())) {

@@ -16,8 +16,8 @@ class ClassQueue {
   Time open_at() const { return max ? ceiling_.paid_at() : Time(); }
 
   void charge(Time now, Bytes size, Duration waited) {
-    if (is_owed(now)) guaranteed_.spend(now, size, min);
-    if (max) ceiling_.spend(now, size, *max);
+    if (is_owed(now)) guaranteed_.spend(now, size, min, credit);
+    if (max) ceiling_.spend(now, size, *max, credit);
     sent_ = sent_ + size;
     tick_bytes_ = tick_bytes_ + size;
     tick_waits_ += waited;
@@ -54,13 +54,14 @@ class ClassQueue {
   ClassId id{};
   Rate min;  // what `settings` come to on this segment, now
   std::optional<Rate> max;
+  Duration credit{};  // covers a wait behind other classes' frames
+  Pace light;         // its light traffic, while its ceiling holds others back
   uint64_t turn = 0;  // among the classes of its priority, the lowest borrows next
   FairQueue frames;
 
  private:
-  // The credits cover a wait behind other classes' frames.
-  Pace guaranteed_{20ms};
-  Pace ceiling_{10ms};
+  Pace guaranteed_;
+  Pace ceiling_;
 
   Bytes sent_;
   Rate sending_;

@@ -8,25 +8,34 @@ namespace shortpipe::tunnel {
 // Short of memory, so many hosts may still queue a little, so that calls and pings get through.
 constexpr size_t kHostsWhenShort = 256;
 
+// A host's openings and refusals wait in one queue of their own, which nothing cancels.
+constexpr FlowId kOpenings;
+
 void FairQueue::push(Frame frame) {
-  if (frame.type == FrameType::kPacket && !has_room_for(frame)) return count_drop();
+  const FlowId key = frame.carries_payload() ? frame.flow : kOpenings;
+  const bool is_data = frame.type == FrameType::kData;
+  if (!is_data && !has_room_for(frame, key)) return count_drop();
   Host& host = hosts_.join(frame.account.host, parameters_.quantum);
-  Flow& flow = host.flows.join(frame.flow, parameters_.quantum);
+  Flow& flow = host.flows.join(key, parameters_.quantum);
   for (size_t* bytes : {&flow.bytes, &host.bytes, &bytes_}) *bytes += frame.wire_size();
+  if (!is_data) host.unwindowed_bytes += frame.wire_size() + Slice::kBookkeeping;
   flow.frames.push_back({std::move(frame), context_.now});
 }
 
-bool FairQueue::has_room_for(const Frame& packet) {
-  Host* host = hosts_.find(packet.account.host);
+bool FairQueue::has_room_for(const Frame& frame, const FlowId& key) {
+  Host* host = hosts_.find(frame.account.host);
   if (host == nullptr) return true;
-  Flow* flow = host->flows.find(packet.flow);
+  Flow* flow = host->flows.find(key);
+  const bool is_packet = frame.type == FrameType::kPacket;
   // Behind a stream of newcomers, this conversation may never get the turn that would drop these.
-  while (flow != nullptr && !flow->empty() && is_stale(flow->frames.front())) {
+  while (is_packet && flow != nullptr && !flow->empty() && is_stale(flow->frames.front())) {
     remove(*host, *flow, flow->frames.begin());
     count_drop();
   }
   const size_t queued = flow != nullptr ? flow->bytes : 0;
-  if (context_.memory.free() > 0) return queued == 0 || host->bytes <= kMaxPacketBacklog;
+  // The last of the room is for conversations that have nothing waiting.
+  if (host->unwindowed_bytes > (queued > 0 ? kMaxPacketBacklog / 8 * 7 : kMaxPacketBacklog)) return false;
+  if (!is_packet || context_.memory.free() > 0) return true;
   return queued <= kFlowReserve && (host->bytes <= kFlowReserve || bytes_ <= kHostsWhenShort * kFlowReserve);
 }
 
@@ -45,7 +54,7 @@ std::optional<FairQueue::Waiting> FairQueue::pop() {
       continue;
     }
     for (int64_t* deficit : {&host.deficit, &flow.deficit})
-      *deficit -= static_cast<int64_t>(next.frame.wire_size());
+      *deficit -= static_cast<int64_t>(parameters_.wire.size_of(next.frame.wire_size()).count);
     // With nobody to take turns with, the empty queues would never get the turn that ends them.
     if (host.queue.empty()) host.queue.flows.clear();
     if (bytes_ == 0) hosts_.clear();
@@ -58,6 +67,8 @@ FairQueue::Waiting FairQueue::remove(Host& host, Flow& flow, std::list<Waiting>:
   Waiting removed = std::move(*place);
   flow.frames.erase(place);
   for (size_t* bytes : {&flow.bytes, &host.bytes, &bytes_}) *bytes -= removed.frame.wire_size();
+  if (removed.frame.type != FrameType::kData)
+    host.unwindowed_bytes -= removed.frame.wire_size() + Slice::kBookkeeping;
   return removed;
 }
 
@@ -100,7 +111,7 @@ std::optional<Frame> FairQueue::shed() {
     host.flows.for_each([&](Flow& flow) {
       if (flow.bytes <= (longest != nullptr ? longest->bytes : 2 * kFlowReserve)) return;
       const Frame& frame = flow.frames.front().frame;
-      if (frame.hop > 0 || frame.type == FrameType::kPacket)
+      if (frame.type == FrameType::kPacket || (frame.type == FrameType::kData && frame.hop > 0))
         std::tie(owner, longest) = std::pair(&host, &flow);
     });
   });

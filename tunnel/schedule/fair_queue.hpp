@@ -5,18 +5,20 @@
 
 #include "tunnel/context.hpp"
 #include "tunnel/schedule/codel.hpp"
+#include "tunnel/schedule/shaper.hpp"
 #include "tunnel/schedule/turns.hpp"
 #include "tunnel/wire/frame.hpp"
 
 namespace shortpipe::tunnel {
 
-// One class's DATA and PACKET frames. Hosts get equal shares of bytes, and each host's flows equal shares of
+// One class's frames. Hosts get equal shares of bytes, and each host's flows equal shares of
 // that. Only packets are dropped for waiting too long.
 class FairQueue {
  public:
   struct Parameters {
     int64_t quantum = 16 * 1024;
     Codel::Parameters codel;
+    Wire wire;
   };
   struct Waiting {
     Frame frame;
@@ -51,11 +53,12 @@ class FairQueue {
   struct Host {
     Turns<FlowId, Flow, OwnHash> flows;
     size_t bytes = 0;
+    size_t unwindowed_bytes = 0;  // all but DATA
     bool empty() const { return bytes == 0; }
   };
 
   Waiting remove(Host& host, Flow& flow, std::list<Waiting>::iterator place);
-  bool has_room_for(const Frame& packet);
+  bool has_room_for(const Frame& frame, const FlowId& key);
   bool is_stale(const Waiting& packet) const;
   bool survives_wait(Flow& flow, Waiting& packet);
   void count_drop();

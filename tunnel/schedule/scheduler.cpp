@@ -13,7 +13,8 @@ constexpr Duration kLightLead = 20ms;
 constexpr Duration kShortestSleep = 250us;
 // Control frames take a little of the rate before any class does.
 constexpr double kLeftForClasses = 0.99;
-constexpr Rate kLeastCeiling{8e3};
+constexpr Rate kLeastRate{8e3};
+constexpr Duration kLightCredit = 100ms;
 
 }  // namespace
 
@@ -51,7 +52,7 @@ void Scheduler::reconfigure(std::optional<Rate> rate) {
 
 void Scheduler::tick(const Conditions& conditions) {
   conditions_ = conditions;
-  shaper_.wire = conditions.wire;
+  shaper_.wire = parameters_.wire = conditions.wire;
   parameters_.codel = conditions.codel;
   apportion();
   const Duration interval = context_.now - std::exchange(ticked_at_, context_.now);
@@ -63,12 +64,14 @@ void Scheduler::tick(const Conditions& conditions) {
 void Scheduler::apportion() {
   // A ceiling that followed a mere lower bound would keep that bound from ever rising.
   const bool knows_whole = shaper_.rate || conditions_.is_full;
-  const Rate whole = shaper_.rate.value_or(conditions_.capacity);
+  const Rate whole = whole_ = std::max(shaper_.rate.value_or(conditions_.capacity), kLeastRate);
+  const Duration frame_time = scaled(1s, 8.0 * kLeastFullData / whole.bits_per_second);
   Rate promised;
   for (const auto& own : classes_) {
     const std::optional<Portion>& max = own->settings.max;
     own->max.reset();
-    if (max && (knows_whole || !max->is_share())) own->max = std::max(max->of(whole), kLeastCeiling);
+    if (max && (knows_whole || !max->is_share())) own->max = std::max(max->of(whole), kLeastRate);
+    own->credit = std::clamp<Duration>(3 * frame_time, 15ms, 500ms);
     own->min = own->settings.min.of(whole);
     promised = promised + own->min;
   }
@@ -77,9 +80,7 @@ void Scheduler::apportion() {
   const double taken = promised.bits_per_second / std::max(available.bits_per_second, 1.0);
   for (const auto& own : classes_) own->min = own->min * (1 / std::max(taken, 1.0));
 
-  const Rate one_light_flow = Bytes{kLightTraffic} / kTick;
-  light_rate_ = std::max(whole * std::min(0.25, 1 - taken), one_light_flow);
-  light_rate_of_a_host_ = std::max(whole * (1.0 / 16), one_light_flow);
+  light_rate_ = whole * std::clamp(1 - taken, 1.0 / 64, 1.0 / 4);
   // A turn lasts a millisecond, so that a sparse flow soon gets its own.
   parameters_.quantum = std::clamp<int64_t>(static_cast<int64_t>((whole * 1ms).count), 1500, 16 * 1024);
 }
@@ -91,11 +92,10 @@ ClassQueue& Scheduler::class_of(const Account& account) const {
 }
 
 void Scheduler::push(Frame frame) {
-  if (frame.carries_payload()) {
+  if (frame.carries_payload() || frame.has(kLight)) {
     ClassQueue& own = class_of(frame.account);
     if (!may_overtake(own, frame)) {
-      if (frame.type == FrameType::kPacket && shaper_.rate)
-        return push_in_pieces(own, std::move(frame), std::max((*shaper_.rate * 1ms).count, kLeastFullData));
+      if (frame.type == FrameType::kPacket) return push_in_pieces(own, std::move(frame));
       return own.frames.push(std::move(frame));
     }
     charge(own, frame, 0s);
@@ -105,26 +105,37 @@ void Scheduler::push(Frame frame) {
 }
 
 // Any host can make its traffic light by spreading it over many flows. So while others wait, it is rationed.
-bool Scheduler::may_overtake(const ClassQueue& own, const Frame& frame) {
+bool Scheduler::may_overtake(ClassQueue& own, const Frame& frame) {
   const Time now = context_.now;
   if (!frame.has(kLight) || express_is_crowded() || own.open_at() > now + kLightLead) return false;
-  if (!has_bulk()) return true;
+  if (!has_bulk() && shaper_.open_at() <= now) return true;
+
   Pace& host = light_by_host_[hash_of({static_cast<uint32_t>(frame.account.host)}) % kHostBuckets];
   const bool is_owed = own.is_owed(now);
-  if (!host.allows(now) || !(is_owed || light_.allows(now)) ||
+  const bool shares_ceiling = own.max && own.frames.bytes() > 0;
+  if (!host.allows(now) || !(is_owed || light_.allows(now)) || (shares_ceiling && !own.light.allows(now)) ||
       own.frames.backlog(frame.account.host, frame.flow) > 0)
     return false;
   const Bytes size = shaper_.wire.size_of(frame.wire_size());
-  host.spend(now, size, light_rate_of_a_host_);
-  if (!is_owed) light_.spend(now, size, light_rate_);
+  host.spend(now, size, (shares_ceiling ? std::min(whole_, *own.max) : whole_) * (1.0 / 16), kLightCredit);
+  if (!is_owed) light_.spend(now, size, light_rate_, kLightCredit);
+  if (shares_ceiling) own.light.spend(now, size, *own.max * 0.25, kLightCredit);
   return true;
 }
 
+std::optional<size_t> Scheduler::frame_limit(const Account& account) const {
+  const std::optional<Rate>& ceiling = class_of(account).max;
+  if (!ceiling && !shaper_.rate) return std::nullopt;
+  const Rate least = ceiling ? std::min(*ceiling, shaper_.rate.value_or(*ceiling)) : *shaper_.rate;
+  return std::max((least * 1ms).count, kLeastFullData);
+}
+
 // A whole super-packet would hold a slow link, and all that waits for it, for tens of milliseconds.
-void Scheduler::push_in_pieces(ClassQueue& own, Frame packet, size_t most) {
-  if (packet.body.size() <= most) return own.frames.push(std::move(packet));
+void Scheduler::push_in_pieces(ClassQueue& own, Frame packet) {
+  const std::optional<size_t> most = frame_limit(packet.account);
+  if (!most || packet.body.size() <= *most) return own.frames.push(std::move(packet));
   const Slice body = packet.body;
-  for (Slice& part : SuperPacket(body.view()).cut(Bytes{most}, context_.memory)) {
+  for (Slice& part : SuperPacket(body.view()).cut(Bytes{*most}, context_.memory)) {
     packet.body = std::move(part);
     own.frames.push(packet);
   }

@@ -46,6 +46,8 @@ class Scheduler {
   std::optional<Time> deadline() const;
 
   size_t backlog(const Account& account, const FlowId& flow) const;
+  // The most that should go in one frame, if a rate makes a larger one hold up the frames behind it.
+  std::optional<size_t> frame_limit(const Account& account) const;
   // As in FairQueue.
   void cancel(const Account& account, const FlowId& flow, uint64_t offset);
   std::optional<Frame> shed();
@@ -55,14 +57,13 @@ class Scheduler {
 
  private:
   static constexpr size_t kHostBuckets = 256;
-  static constexpr Duration kLightCredit = 100ms;
 
   bool has_bulk() const;
   ClassQueue& class_of(const Account& account) const;
   ClassQueue* next_class() const;
   void apportion();
-  bool may_overtake(const ClassQueue& own, const Frame& frame);
-  void push_in_pieces(ClassQueue& own, Frame packet, size_t most);
+  bool may_overtake(ClassQueue& own, const Frame& frame);
+  void push_in_pieces(ClassQueue& own, Frame packet);
   void charge(ClassQueue& own, const Frame& frame, Duration waited);
 
   Context& context_;
@@ -75,10 +76,10 @@ class Scheduler {
 
   std::deque<Frame> express_;
   size_t express_bytes_ = 0;
+  Rate whole_;  // what shares are of
   Rate light_rate_;
-  Rate light_rate_of_a_host_;
-  Pace light_{kLightCredit};
-  std::vector<Pace> light_by_host_{kHostBuckets, Pace(kLightCredit)};
+  Pace light_;
+  std::array<Pace, kHostBuckets> light_by_host_;
 
   Talkers talkers_;
 };

@@ -33,12 +33,14 @@ class Shaper {
   }
   Time open_at() const { return rate ? pace_.paid_at() : Time(); }
   void charge(Time now, Bytes size) {
-    if (rate) pace_.spend(now, size, rate_for_frames());
+    if (rate) pace_.spend(now, size, rate_for_frames(), kCredit);
   }
 
  private:
   // A timer that fires this late costs no rate. What is made up for goes in one burst, so more would queue.
-  Pace pace_{3ms};
+  static constexpr Duration kCredit = 3ms;
+
+  Pace pace_;
 };
 
 }  // namespace shortpipe::tunnel

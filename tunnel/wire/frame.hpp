@@ -36,7 +36,7 @@ enum class FrameType : uint8_t {
 enum FrameFlag : uint8_t {
   kNoFlags = 0,
   kOptional = 1,  // a node that does not know the type skips the frame
-  kLight = 2,     // DATA, PACKET: its flow sends little
+  kLight = 2,     // DATA, PACKET: its flow sends little. OPEN, RESET: it uses its host's share
   kFinished = 4,  // ACK: the FIN was delivered too. RESET: the stream had ended cleanly
   kProbe = 8,     // ACK: answer with RESET if the flow is unknown
 };
