@@ -20,7 +20,8 @@ inline constexpr size_t kMaxNodes = 4096;
 // Flows that end at one edge. Each costs a descriptor.
 inline constexpr size_t kMaxFlows = 250'000;
 // Connections to servers that one other edge may have under way, so that dead servers use up no more.
-inline constexpr size_t kMaxPendingDials = 8192;
+// It is twice the SYNs that an edge holds, since a new OPEN may overtake the RESET that made room for it.
+inline constexpr size_t kMaxPendingDials = 16'384;
 // Flows whose DATA overtook their OPEN. They wait for about one loss recovery.
 inline constexpr size_t kMaxFlowsAwaitingOpen = 4096;
 // What a flow may always have under way, however full the memory, so that it never deadlocks.

@@ -13,6 +13,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+pytestmark = pytest.mark.alone
+
 ROOT = Path(__file__).resolve().parents[2]
 SHORTPIPE = str(ROOT / "build/shortpipe")
 QUICK = ["--duration", "1s", "--direction", "forward"]
@@ -191,8 +193,6 @@ def test_a_real_file_runs_on_the_labs_own_keys_and_addresses(tmp_path, mode, flo
     script = """
 import os, socket, subprocess
 from bench.network import Network
-
-pytestmark = pytest.mark.alone
 net, env = Network(), os.environ
 listener, client = net.server.socket(), net.client.socket()
 listener.bind(("", 9000))

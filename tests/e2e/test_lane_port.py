@@ -130,10 +130,13 @@ def test_silent_visitors_keep_no_neighbour_out(own_net):
     a, b = own_net.nodes
     b.configure(own_net.file)
     b.start()
-    for _ in range(300):
-        knock(own_net)
+    b.sh("ip route add 198.18.1.0/24 dev to-a")
+    for address in (f"198.18.1.{n}" for n in range(10, 14)):
+        a.sh(f"ip address add {address} dev to-b")
+        for _ in range(150):
+            a.dial((b.underlay, LANE_PORT), bind=(address, 0))
     own_net.start()
-    assert b.counter("lanes_handshake_timeout") < 300  # a did not have to wait for them all to go
+    assert 600 - 512 <= b.counter("lanes_handshake_timeout") < 600  # a did not have to wait for them all to go
     assert_carries(own_net["client"], own_net["server"])
 
 

@@ -189,6 +189,7 @@ TEST_F(Schedule, NoPriorityTakesAGuaranteeEvenWithLightTrafficOrWhenAllIsPromise
 
 TEST_F(Schedule, ACeilingHoldsLightTrafficToo) {
   configure(std::nullopt, {{"slow", 0, {}, Portion{.rate = 1_mbit}}});
+  conditions.capacity = 100_mbit;
   add({"slow", 1, 1000, kLight, 50ms}, 20);
   run_for(5s);
   EXPECT_NEAR(of_class("slow"), 1, 0.02);
