@@ -31,6 +31,8 @@ class Network {
   std::mt19937_64& random() { return world_.random; }
   Mischief& mischief() { return world_.mischief; }
   uint64_t flooded_bytes() const { return world_.flooded_bytes; }
+  // By the link's first end.
+  uint64_t sent_on(size_t link, size_t lane) { return links_[link].lanes.at(lane)[0]->measure().sent_bytes; }
 
   // From the first node to the last, unless told otherwise.
   Connection& connect(uint64_t upload, uint64_t download, Opening opening = Opening::kConfirmed,

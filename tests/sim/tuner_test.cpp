@@ -87,6 +87,17 @@ TEST_F(TunedPath, LossWithoutQueueingGetsBbrOnOneLaneAndStaysThere) {
   EXPECT_EQ(changes, 0);
 }
 
+TEST_F(TunedPath, OnlyALossyLineWithNoSetCountOfLanesGetsASpare) {
+  run_for(5s);
+  EXPECT_EQ(choices().lanes_to_open(), 1);
+  loss = 0.01;
+  run_for(5s);
+  EXPECT_EQ(choices().lanes_to_open(), 2);
+  pinned.lanes = 1;
+  run_for(1s);
+  EXPECT_EQ(choices().lanes_to_open(), 1);
+}
+
 TEST_F(TunedPath, ASharedQueueGetsCubicAndNeverMoreLanes) {
   neighbour = true;
   run_for(2s);

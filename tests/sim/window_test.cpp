@@ -27,6 +27,26 @@ TEST(Window, LetsANewFlowSendTwoMegabytesAtOnce) {
   EXPECT_LT(network.run_until([&] { return fetch.client.saw_end; }, 1s), 130ms);
 }
 
+TEST(SpareLane, TakesABurstThatOverlapsTheLastButNoPartOfABulkFlow) {
+  Network network({{.rate = 200_mbit, .rtt = 100ms, .loss = 0.003}});
+  const auto sent_during = [&](const auto& traffic) {
+    const std::array before{network.sent_on(0, 1), network.sent_on(0, 2)};
+    traffic();
+    network.run_for(4s);
+    return std::array{network.sent_on(0, 1) - before[0], network.sent_on(0, 2) - before[1]};
+  };
+  network.connect(30'000'000, 0);
+  network.run_for(6s);
+
+  const auto bursts = sent_during([&] {
+    network.connect(400'000, 0, Opening::kEarly);
+    network.run_for(80ms);
+    network.connect(400'000, 0, Opening::kEarly);
+  });
+  EXPECT_GT(std::ranges::min(bursts), 150'000);
+  EXPECT_EQ(std::ranges::min(sent_during([&] { network.connect(50'000'000, 0, Opening::kEarly); })), 0);
+}
+
 TEST(Window, ShrinksWhenALaterSegmentSlowsDown) {
   Network network({Link(), Link()});
   const Connection& bulk = network.connect(kEndless, 0);

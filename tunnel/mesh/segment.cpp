@@ -65,7 +65,8 @@ uint16_t Segment::max_segment_size() const {
 }
 
 unsigned Segment::bulk_lanes_wanted() const {
-  return std::min(std::max<unsigned>(tuner_.choices().lanes.count, peer_needs_.bulk_lanes), kMaxBulkLanes);
+  return std::min(std::max<unsigned>(tuner_.choices().lanes_to_open(), peer_needs_.bulk_lanes),
+                  kMaxBulkLanes);
 }
 
 Frame Segment::hello(uint8_t lane) const {
@@ -96,7 +97,7 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
   slot = {.lane = &lane, .counters = lane.measure(), .restarted_at = context_.now};
   tuner_.observe_round_trip(context_.now, slot.counters.rtt);
   heartbeat_.restart();
-  if (hello.lane == kFirstBulkLane) warm_up_.start(context_.now, tuner_);
+  if (&slot == &bulk_slot(kLead)) slot.warmed = warm_ups_[kLead].start(context_.now, tuner_);
   apply_choices();
   return std::nullopt;
 }
@@ -134,15 +135,19 @@ void Segment::push(Frame frame) {
 
 void Segment::transmit(std::vector<FlowId>& served) {
   backlogged_ = shaped_ = padding_waits_ = false;
-  if (queue_.empty()) return warm_up();
+  if (queue_.empty()) {
+    for (const size_t rank : {kLead, kSpare}) warm_up(rank);
+    return;
+  }
   Lane* const express = slots_[kExpressLane].lane;
-  const auto bulk_slots = std::span(slots_).subspan(kFirstBulkLane);
-  const bool express_alone = std::ranges::none_of(bulk_slots, [](const Slot& slot) { return slot.lane; });
+  const bool express_alone = std::ranges::none_of(std::span(slots_).subspan(kFirstBulkLane), &Slot::lane);
   if (express != nullptr) fill(*express, true, express_alone, served);
 
+  if (tuner_.choices().spare_lane && queue_.waits_for_lanes()) consider_spare();
   // The first lanes are filled first, which keeps them warm while there is little to send.
   unsigned left = tuner_.choices().lanes.count;
-  for (Slot& slot : bulk_slots) {
+  for (size_t rank = 0; rank < kMaxBulkLanes; ++rank) {
+    Slot& slot = bulk_slot(rank);
     if (slot.lane == nullptr) continue;
     if (queue_.waits_for_lanes()) resume(slot);
     fill(*slot.lane, express == nullptr || queue_.express_is_crowded(), true, served);
@@ -154,6 +159,19 @@ void Segment::transmit(std::vector<FlowId>& served) {
 
 std::optional<Time> Segment::deadline() const {
   return padding_waits_ ? context_.now + 1ms : queue_.deadline();
+}
+
+Segment::Slot& Segment::bulk_slot(size_t rank) {
+  return slots_[kFirstBulkLane + (swapped_ && rank <= kSpare ? kSpare - rank : rank)];
+}
+
+void Segment::consider_spare() {
+  const Slot& lead = bulk_slot(kLead);
+  if (lead.lane != nullptr && bulk_slot(kSpare).warmed &&
+      starts_burst(context_.now - lead.used_at, tuner_.measured()) &&
+      lead.lane->measure().unacknowledged_packets > 0) {
+    swapped_ = !swapped_;
+  }
 }
 
 void Segment::resume(Slot& slot) {
@@ -181,16 +199,25 @@ void Segment::fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& ser
   lane.flush();
 }
 
-void Segment::warm_up() {
-  Lane* const lane = slots_[kFirstBulkLane].lane;
-  if (lane == nullptr || !warm_up_.wanted(context_.now, tuner_)) return;
-  const Frame padding = warm_up_.padding(context_.memory);
+void Segment::warm_up(size_t rank) {
+  Lane* const lane = bulk_slot(rank).lane;
+  WarmUp& warm_up = warm_ups_[rank];
+  if (lane == nullptr || !warm_up.wanted(context_.now, tuner_)) return;
+  const Frame padding = WarmUp::padding(context_.memory);
   while (lane->has_room()) {
     padding_waits_ = !queue_.admit(padding);
-    if (padding_waits_ || !warm_up_.spend(padding)) break;
+    if (padding_waits_ || !warm_up.spend(padding)) break;
     lane->send(padding);
   }
   lane->flush();
+}
+
+// It opens once loss has been seen, which is mostly under load, so its padding waits for a quiet moment.
+void Segment::warm_spare() {
+  Slot& spare = bulk_slot(kSpare);
+  const Measurements& measured = tuner_.measured();
+  if (spare.lane == nullptr || spare.warmed || measured.idle_for == 0s || measured.queueing_for > 0s) return;
+  spare.warmed = warm_ups_[kSpare].start(context_.now, tuner_);
 }
 
 bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
@@ -236,6 +263,7 @@ void Segment::tick(std::vector<Frame>& ready) {
   check_health();
   if (!up()) return;
   apply_choices();
+  if (tuner_.choices().spare_lane) warm_spare();
   if (keeps_warm(tuner_.measured(), tuner_.choices().congestion)) {
     for (Slot& slot : std::span(slots_).subspan(kFirstBulkLane)) {
       if (should_restart_busy(slot.counters, now - slot.restarted_at, tuner_.measured())) restart(slot);
@@ -310,7 +338,7 @@ void Segment::apply_choices() {
   for (const Slot& slot : slots_) {
     if (slot.lane != nullptr) slot.lane->apply(settings);
   }
-  const Needs needs{static_cast<uint8_t>(choices.lanes.count), choices.buffer.size, max_segment_size_};
+  const Needs needs{static_cast<uint8_t>(choices.lanes_to_open()), choices.buffer.size, max_segment_size_};
   if (std::exchange(needs_sent_, needs) != needs) {
     push({.type = FrameType::kNeeds, .body = encode(needs, context_.memory)});
   }

@@ -66,14 +66,21 @@ class Segment {
     LaneProgress progress;
     Time used_at;
     Time restarted_at;  // its congestion control
+    bool warmed = false;
   };
+  // Ranks among the bulk lanes. These two trade places, and the others keep their order.
+  static constexpr size_t kLead = 0;
+  static constexpr size_t kSpare = 1;
 
   void abort(Slot& slot, const std::string& reason);
   void forget(Slot& slot);
+  Slot& bulk_slot(size_t rank);
+  void consider_spare();
   void resume(Slot& slot);
   void restart(Slot& slot) const;
   void fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served);
-  void warm_up();
+  void warm_up(size_t rank);
+  void warm_spare();
   void measure();
   void inform_queue(const Sample& sample);
   void check_health();
@@ -84,6 +91,7 @@ class Segment {
   Settings::Segment settings_;
   SegmentId id_;
   std::array<Slot, 1 + kMaxBulkLanes> slots_;
+  bool swapped_ = false;  // the second bulk lane leads
   uint32_t breaks_ = 0;
   Hello peer_hello_;
   Needs peer_needs_;
@@ -95,7 +103,7 @@ class Segment {
   PacketOrder packet_order_;
 
   Tuner tuner_;
-  WarmUp warm_up_;
+  std::array<WarmUp, 2> warm_ups_;
   bool padding_waits_ = false;  // for `rate`
   Time measured_at_;
 

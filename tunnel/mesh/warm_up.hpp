@@ -9,11 +9,12 @@ namespace shortpipe::tunnel {
 // its slow start on padding, once, and the first flow does not have to do that.
 class WarmUp {
  public:
-  void start(Time now, const Tuner& tuner) {
-    if (!keeps_warm(tuner.measured(), tuner.choices().congestion) || now < not_before_) return;
+  bool start(Time now, const Tuner& tuner) {
+    if (!keeps_warm(tuner.measured(), tuner.choices().congestion) || now < not_before_) return false;
     left_ = kMostPadding;
     until_ = now + kRoundTrips * tuner.measured().min_rtt;
     not_before_ = now + 1min;
+    return true;
   }
 
   // A queue means that the lane has reached the link's rate.

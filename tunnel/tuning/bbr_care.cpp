@@ -36,6 +36,14 @@ bool should_restart_busy(const LaneCounters& lane, Duration age, const Measureme
   return left_early || needless_pause;
 }
 
+bool wants_spare_lane(const Measurements& measured, const CongestionChoice& congestion) {
+  return keeps_warm(measured, congestion) && line_is_lossy(measured);
+}
+
+bool starts_burst(Duration pause, const Measurements& measured) {
+  return pause > measured.min_rtt / 2 && measured.sending < measured.capacity * 0.25;
+}
+
 std::optional<Rate> choose_pacing_limit(const Measurements& measured, const CongestionChoice& congestion,
                                         unsigned lanes) {
   if (congestion.name != "bbr") return std::nullopt;

@@ -20,6 +20,12 @@ bool should_restart_idle(const LaneCounters& lane);
 //   now, that would show nothing new. If there is one, the pause takes place, as other senders expect.
 bool should_restart_busy(const LaneCounters& lane, Duration age, const Measurements& measured);
 
+// While it repairs a loss, BBR sends only as much as is acknowledged. After a short burst that is little, so
+// the next burst would wait a round trip. A transit node gets just such bursts, whenever the segment before
+// it repairs a loss. So they take turns on two lanes, of which only one is ever fed.
+bool wants_spare_lane(const Measurements& measured, const CongestionChoice& congestion);
+bool starts_burst(Duration pause, const Measurements& measured);
+
 // For each lane. In start-up, BBR sends at three times the rate that it knows, and a lane that is fed by
 // another segment may never leave start-up. Unchecked, each of its bursts would overflow the link's queue.
 // The limit also drains the queue that BBR keeps when it overrates the link, since the express lane waits in

@@ -13,13 +13,6 @@ bool has(const Abilities& abilities, const char* algorithm) {
   return std::ranges::find(abilities.algorithms, algorithm) != abilities.algorithms.end();
 }
 
-// Whether the line's own loss would hold a loss-based sender near or below the segment's rate (Mathis et al.,
-// 1997).
-bool line_is_lossy(const Measurements& measured) {
-  const double packets_in_flight = static_cast<double>((measured.capacity * measured.min_rtt).count) / 1448;
-  return packets_in_flight * std::sqrt(measured.line_loss) > 1.22 / 2;
-}
-
 bool is_congested(const Measurements& measured) {
   // BBR's own start fills the queue too, but only for a few round trips.
   const Duration long_enough = std::max<Duration>(300ms, 20 * measured.min_rtt);
@@ -27,6 +20,11 @@ bool is_congested(const Measurements& measured) {
 }
 
 }  // namespace
+
+bool line_is_lossy(const Measurements& measured) {
+  const double packets_in_flight = static_cast<double>((measured.capacity * measured.min_rtt).count) / 1448;
+  return packets_in_flight * std::sqrt(measured.line_loss) > 1.22 / 2;
+}
 
 CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,
                                    const Pinned& pinned, const Abilities& abilities) {

@@ -16,6 +16,10 @@ struct CongestionChoice {
   std::optional<Rate> giving_way;  // the rate that BBR is held to just before CUBIC takes over
 };
 
+// Whether the line's own loss would hold a loss-based sender near or below the segment's rate (Mathis et al.,
+// 1997).
+bool line_is_lossy(const Measurements& measured);
+
 // BBR, unless the path shows congestion and nothing else: then CUBIC, which shares it evenly with others.
 CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,
                                    const Pinned& pinned, const Abilities& abilities);

@@ -27,6 +27,8 @@ void Tuner::choose(Time now) {
   const LaneChoice before =
       std::exchange(choices_.lanes, choose_lanes(measured(), choices_.lanes, now, pinned_));
   if (choices_.lanes.count > before.count) meter_.forget_limit();
+  choices_.spare_lane =
+      choices_.lanes.count == 1 && !pinned_.lanes && wants_spare_lane(measured(), choices_.congestion);
   choices_.pacing_limit = choose_pacing_limit(measured(), choices_.congestion, choices_.lanes.count);
   if (pinned_.rate) {
     choices_.pacing_limit = pacing_limit_under(*pinned_.rate, choices_.pacing_limit, measured());

@@ -11,9 +11,11 @@ struct Choices {
   CongestionChoice congestion;
   BufferChoice buffer;
   LaneChoice lanes;
+  bool spare_lane = false;
   Bytes unsent_limit;
   std::optional<Rate> pacing_limit;
 
+  unsigned lanes_to_open() const { return lanes.count + (spare_lane ? 1 : 0); }
   std::string reasons() const;
 };
 
