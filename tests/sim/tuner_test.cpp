@@ -108,6 +108,16 @@ TEST_F(TunedPath, ASharedQueueGetsCubicAndNeverMoreLanes) {
   EXPECT_EQ(changes, 1);
 }
 
+TEST_F(TunedPath, OneOverflowBetweenTwoSamplesIsNotTakenForALossyLine) {
+  run_for(1s);
+  loss = 0.02;
+  run_for(100ms);
+  loss = 0;
+  neighbour = true;
+  run_for(5s);
+  EXPECT_EQ(choices().congestion.name, "cubic");
+}
+
 TEST_F(TunedPath, LossThatSetsInBringsBbrBack) {
   neighbour = true;
   run_for(10s);

@@ -35,8 +35,8 @@ TEST(SpareLane, TakesABurstThatOverlapsTheLastButNoPartOfABulkFlow) {
     network.run_for(4s);
     return std::array{network.sent_on(0, 1) - before[0], network.sent_on(0, 2) - before[1]};
   };
-  network.connect(30'000'000, 0);
-  network.run_for(6s);
+  network.connect(100'000'000, 0);
+  network.run_for(9s);
 
   const auto bursts = sent_during([&] {
     network.connect(400'000, 0, Opening::kEarly);

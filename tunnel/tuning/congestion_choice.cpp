@@ -23,7 +23,7 @@ bool is_congested(const Measurements& measured) {
 
 bool line_is_lossy(const Measurements& measured) {
   const double packets_in_flight = static_cast<double>((measured.capacity * measured.min_rtt).count) / 1448;
-  return packets_in_flight * std::sqrt(measured.line_loss) > 1.22 / 2;
+  return measured.line_loss_recurs && packets_in_flight * std::sqrt(measured.line_loss) > 1.22 / 2;
 }
 
 CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,

@@ -32,6 +32,7 @@ double Meter::LossRatio::add(const Sample& sample) {
   const double kept = std::exp(-std::min(to_seconds(sample.interval) / 2, sent / 2000));
   sent_ = sent_ * kept + sent;
   lost_ = lost_ * kept + static_cast<double>(sample.retransmitted_packets);
+  lossy_ticks_ = lossy_ticks_ * kept + (sample.retransmitted_packets > 0 ? 1 : 0);
   // One loss among the first few packets says little.
   return lost_ / std::max(sent_, 100.0);
 }
@@ -123,6 +124,7 @@ void Meter::observe_loss(const Sample& sample) {
   const bool calm = calm_for_ > sample.interval + 2 * m.rtt;
   if (calm) {
     m.line_loss = line_loss_.add(sample);
+    m.line_loss_recurs = line_loss_.lossy_ticks() > 3;
     extend(m.heavy_line_loss_for, m.line_loss > kHeavyLoss && exceeds(sample, kHeavyLoss / 2, 0),
            sample.interval);
   } else if (sample.retransmitted_packets > 0) {

@@ -41,6 +41,7 @@ struct Measurements {
   Duration since_queue_loss = Duration::max() / 2;
   Duration since_overflow = Duration::max() / 2;  // far more was lost than the line loses
   double line_loss = 0;
+  bool line_loss_recurs = false;  // a queue can overflow and drain unseen, but not tick after tick
   Duration heavy_line_loss_for{};
 };
 
@@ -58,10 +59,12 @@ class Meter {
   class LossRatio {
    public:
     double add(const Sample& sample);
+    double lossy_ticks() const { return lossy_ticks_; }
 
    private:
     double sent_ = 0;
     double lost_ = 0;
+    double lossy_ticks_ = 0;
   };
 
   void track_min_rtt(Time now, Duration rtt);
