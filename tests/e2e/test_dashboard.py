@@ -39,6 +39,7 @@ def test_the_page_follows_the_network(own_net):
         browser.wait_for("#state", "ready")
         assert browser.each("#map .node .lead") == ["a", "b", "c"]
         eventually(lambda: len(carrying("#map .label")()) == 2, "both segments to show the transfer")
+        browser.wait_for("#sharing h2", "Sharing a → b")
         # Only b knows this direction, and has flooded it.
         [distant] = [text for text in browser.each("#map .label") if text.startswith("pacific →")]
         assert re.search(r"bit/s[\d.]+ ms · [\d.]+% lossreno · .* buffer · \d+ lanes?$", distant)

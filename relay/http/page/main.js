@@ -8,7 +8,7 @@ import { loadOf } from "./segment.js";
 
 const byId = (id) => document.getElementById(id);
 
-// The segment whose graphs show. Until the user picks one, it is the busiest at the first look.
+// The segment whose graphs show. Until the user picks one, it is this node's busiest at the first look.
 let chosen = location.hash.slice(1);
 let round = 0;
 let timer;
@@ -26,8 +26,8 @@ function showState(text, isGood) {
 
 async function gather() {
   const [network, history, { flows }] = await Promise.all(["network", "history", "flows"].map(ask));
-  const segment = network.segments.find(({ id }) => id === chosen) ??
-    [...network.segments].sort((a, b) => loadOf(b) - loadOf(a))[0];
+  const own = network.segments.filter(({ directions }) => directions.some(({ from }) => from === network.node));
+  const segment = network.segments.find(({ id }) => id === chosen) ?? own.sort((a, b) => loadOf(b) - loadOf(a))[0];
   const [segmentHistory, sharing] =
     segment ? await Promise.all([`history/${segment.id}`, `sharing/${segment.id}`].map(ask)) : [];
   return { network, history, flows, segment, segmentHistory, sharing };
