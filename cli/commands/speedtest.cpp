@@ -55,12 +55,9 @@ std::string explain(const json::value& run) {
   const std::string where = place.size() == 1 ? fmt::format("at {}", place.front().as_string().c_str())
                                               : fmt::format("on {} → {}", place.front().as_string().c_str(),
                                                             place.back().as_string().c_str());
-  const std::string finding = limit == "unknown" ? "showed no limit"
-                                                 : fmt::format("is limited by {} {}",
-                                                               limit == "cpu"    ? "CPU"
-                                                               : limit == "link" ? "the link"
-                                                                                 : limit,
-                                                               where);
+  const std::string cause = limit == "cpu" ? "CPU" : limit == "loss" ? limit : "the " + limit;
+  const std::string finding =
+      limit == "unknown" ? "showed no limit" : fmt::format("is limited by {} {}", cause, where);
   return fmt::format("\n{} {}: {}.\n{}\n", stretch_of(run), finding, text_at(bottleneck, "reason"),
                      text_at(bottleneck, "advice"));
 }
