@@ -15,10 +15,15 @@ void Reader::read_nodes(const Field& nodes) {
     nodes.refuse(fmt::format("{} nodes, but the limit is {}", entries.size(), kMaxNodes));
     return;
   }
-  for (const Field::Entry& entry : entries) read_node(entry);
+  std::vector<Field> maps;  // of each node that was kept; its name may differ from the key as written
+  for (const Field::Entry& entry : entries) {
+    read_node(entry);
+    maps.resize(network_.nodes.size(), entry.value);
+  }
   // An ip is checked against every subnet, even one further down.
-  for (Node& node : network_.nodes) read_ips(nodes.peek(node.name).peek("ip"), node);
-  for (Node& node : network_.nodes) read_edge_settings(nodes.peek(node.name), node);
+  for (size_t index = 0; index < maps.size(); ++index)
+    read_ips(maps[index].peek("ip"), network_.nodes[index]);
+  for (size_t index = 0; index < maps.size(); ++index) read_edge_settings(maps[index], network_.nodes[index]);
 }
 
 void Reader::read_node(const Field::Entry& entry) {

@@ -239,6 +239,12 @@ TEST(ConfigErrors, RunningNeedsKeysAndAddresses) {
         "b has the same key as a"}});
 }
 
+TEST(ConfigErrors, ANodeWithTooLongANameIsStillChecked) {
+  const std::string name(kMaxNameLength + 10, 'n');
+  EXPECT_THAT(errors_in("segments: []\nnodes: {" + name + ": {internet: true}}"),
+              HasSubstr("needs a TUN device"));
+}
+
 TEST(ConfigErrors, LimitsBoundTheWork) {
   expect_errors(
       {{with("#" + std::string(kMaxFileSize.count, ' ')), "larger than 1 MiB"},
