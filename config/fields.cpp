@@ -54,7 +54,7 @@ void Field::refuse(std::string_view why) const {
 
 bool Field::has_text() const {
   if (value_ == nullptr) return false;
-  if (value_->kind == Kind::kText && !value_->text.empty()) return true;
+  if (is_text()) return true;
   if (value_->kind == Kind::kList && value_->items.size() == 1 &&
       value_->items[0]->text.find(':') != std::string::npos) {
     refuse("YAML reads brackets as a list; put the address in quotes");

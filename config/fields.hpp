@@ -22,7 +22,9 @@ class Field {
 
   explicit operator bool() const { return value_ != nullptr; }
   bool is_null() const { return value_ != nullptr && value_->kind == Value::Kind::kNull; }
-  bool is_text() const { return value_ != nullptr && value_->kind == Value::Kind::kText; }
+  bool is_text() const {
+    return value_ != nullptr && value_->kind == Value::Kind::kText && !value_->text.empty();
+  }
   Field absent() const { return {*errors_, name_, nullptr}; }
   bool says(std::string_view word) const;  // in any letter case, and `no` says `false`
   Place place() const { return value_->place; }

@@ -245,6 +245,10 @@ TEST(ConfigErrors, ANodeWithTooLongANameIsStillChecked) {
               HasSubstr("needs a TUN device"));
 }
 
+TEST(ConfigErrors, AnEmptyNameInAChainIsMissing) {
+  EXPECT_THAT(errors_in(with("chains: [[a, '', c]]")), HasSubstr("the value is missing"));
+}
+
 TEST(ConfigErrors, LimitsBoundTheWork) {
   expect_errors(
       {{with("#" + std::string(kMaxFileSize.count, ' ')), "larger than 1 MiB"},
