@@ -61,6 +61,15 @@ TEST(Refusal, QuotesItsCauseAndIsItselfNeverAnswered) {
   }
 }
 
+TEST(Refusal, AnErrorWhoseQuoteIsCutShortIsNotAnsweredEither) {
+  const std::vector<uint8_t> bytes = ipv6_fragment();
+  std::vector<uint8_t> answer = make_refusal(IpPacket::parse(bytes).value(), Cause::kHostUnreachable);
+  answer.resize(answer.size() - 20);
+  const IpPacket error = IpPacket::parse(answer).value();
+  EXPECT_FALSE(error.quoted);
+  EXPECT_TRUE(make_refusal(error, Cause::kProhibited).empty());
+}
+
 // The build checks every index, so a read beyond the packet ends the test.
 TEST(IpPacket, DamagedPacketsAreReadWithinTheirBounds) {
   std::mt19937 random(1);

@@ -58,13 +58,6 @@ bool is_ping(const IpPacket& packet) {
          (packet.tuple.protocol == kIcmp6 && (type == 128 || type == 129));
 }
 
-bool is_icmp_error(const IpPacket& packet) {
-  if (packet.transport.size() <= kIcmpHeaderSize) return false;
-  const uint8_t type = packet.transport[0];
-  return (packet.tuple.protocol == kIcmp && (type == 3 || type == 11 || type == 12)) ||
-         (packet.tuple.protocol == kIcmp6 && type < 128);
-}
-
 bool read_headers(ByteView ip, IpPacket& packet) {
   const int version = ip[0] >> 4;
   const bool valid = version == 4 ? read_ipv4(ip, packet) : version == 6 && read_ipv6(ip, packet);
@@ -98,7 +91,7 @@ std::optional<IpPacket> IpPacket::parse(ByteView with_offload_header) {
   IpPacket packet{.bytes = with_offload_header};
   if (packet.bytes.size() <= kOffloadHeaderSize || !read_headers(packet.ip(), packet)) return std::nullopt;
   if (IpPacket cause;
-      is_icmp_error(packet) && read_headers(packet.transport.subspan(kIcmpHeaderSize), cause)) {
+      packet.is_icmp_error() && read_headers(packet.transport.subspan(kIcmpHeaderSize), cause)) {
     packet.quoted = cause.tuple;
   }
   return packet;
@@ -109,6 +102,13 @@ bool IpPacket::is_syn() const {
   constexpr uint8_t kFinSynResetAck = 0x17;
   return tuple.protocol == kTcp && !fragment_id && transport.size() >= 20 &&
          (transport[13] & kFinSynResetAck) == kSyn;
+}
+
+bool IpPacket::is_icmp_error() const {
+  if (transport.size() <= kIcmpHeaderSize) return false;
+  const uint8_t type = transport[0];
+  return (tuple.protocol == kIcmp && (type == 3 || type == 11 || type == 12)) ||
+         (tuple.protocol == kIcmp6 && type < 128);
 }
 
 uint32_t IpPacket::tcp_sequence() const { return long_at(transport, 4); }

@@ -45,6 +45,7 @@ struct IpPacket {
 
   ByteView ip() const { return bytes.subspan(kOffloadHeaderSize); }
   bool is_syn() const;
+  bool is_icmp_error() const;
   uint32_t tcp_sequence() const;
 };
 

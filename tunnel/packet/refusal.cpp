@@ -65,7 +65,7 @@ Packet unreachable(const IpPacket& packet, const IpAddress& from, uint8_t ipv4_c
 std::vector<uint8_t> make_refusal(const IpPacket& packet, Cause cause,
                                   const std::optional<IpAddress>& router) {
   // RFC 1122, 3.2.2: no error about an error, nor about any fragment but the first.
-  if (packet.quoted || packet.is_later_fragment) return {};
+  if (packet.is_icmp_error() || packet.is_later_fragment) return {};
   const IpAddress& destination = packet.tuple.destination.address;
   const IpAddress reporter = router.value_or(destination);
   switch (cause) {
