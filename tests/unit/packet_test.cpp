@@ -70,6 +70,12 @@ TEST(Refusal, AnErrorWhoseQuoteIsCutShortIsNotAnsweredEither) {
   EXPECT_TRUE(make_refusal(error, Cause::kProhibited).empty());
 }
 
+TEST(Refusal, AResetIsNotAnswered) {
+  const std::vector<uint8_t> syn = ipv4_syn();
+  const std::vector<uint8_t> reset = make_refusal(IpPacket::parse(syn).value(), Cause::kRefused);
+  EXPECT_TRUE(make_refusal(IpPacket::parse(reset).value(), Cause::kRefused).empty());
+}
+
 // The build checks every index, so a read beyond the packet ends the test.
 TEST(IpPacket, DamagedPacketsAreReadWithinTheirBounds) {
   std::mt19937 random(1);

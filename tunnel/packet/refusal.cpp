@@ -43,6 +43,10 @@ Packet wrap(const IpAddress& source, const IpAddress& destination, uint8_t proto
   return packet;
 }
 
+bool is_reset(const IpPacket& packet) {
+  return packet.tuple.protocol == kTcp && packet.transport.size() >= 20 && (packet.transport[13] & 0x04) != 0;
+}
+
 Packet reset(const IpPacket& syn) {
   constexpr uint16_t kFiveWordsResetAck = 0x5014;
   Packet tcp;
@@ -64,8 +68,8 @@ Packet unreachable(const IpPacket& packet, const IpAddress& from, uint8_t ipv4_c
 
 std::vector<uint8_t> make_refusal(const IpPacket& packet, Cause cause,
                                   const std::optional<IpAddress>& router) {
-  // RFC 1122, 3.2.2: no error about an error, nor about any fragment but the first.
-  if (packet.is_icmp_error() || packet.is_later_fragment) return {};
+  // RFC 1122, 3.2.2: no error about an error, nor about any fragment but the first. A reset is an error too.
+  if (packet.is_icmp_error() || packet.is_later_fragment || is_reset(packet)) return {};
   const IpAddress& destination = packet.tuple.destination.address;
   const IpAddress reporter = router.value_or(destination);
   switch (cause) {
