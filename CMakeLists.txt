@@ -29,10 +29,16 @@ find_package(PkgConfig REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
+pkg_check_modules(bpf REQUIRED IMPORTED_TARGET libbpf>=1.0)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(libnl REQUIRED IMPORTED_TARGET libnl-route-3.0)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(nftables REQUIRED IMPORTED_TARGET libnftables)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+# Static, and of one version, for the reason in relay/quic/ngtcp2_private.hpp.
+pkg_check_modules(ngtcp2 REQUIRED libngtcp2=1.11.0 libngtcp2_crypto_gnutls)
+find_library(NGTCP2 libngtcp2.a HINTS ${ngtcp2_LIBRARY_DIRS} REQUIRED)
+find_library(NGTCP2_CRYPTO libngtcp2_crypto_gnutls.a HINTS ${ngtcp2_LIBRARY_DIRS} REQUIRED)
 
 # A layer is a folder, built as one library on top of the layers and libraries named after it.
 function(add_layer name)
@@ -48,11 +54,12 @@ endfunction()
 
 add_layer(base fmt::fmt)
 add_layer(config base GnuTLS::GnuTLS yaml-cpp)
-add_layer(tunnel base)
-add_layer(os base PkgConfig::libnl PkgConfig::nftables)
-add_layer(relay config tunnel os Boost::json GnuTLS::GnuTLS spdlog::spdlog PkgConfig::prometheus
-          PkgConfig::systemd Threads::Threads)
+add_layer(tunnel base PkgConfig::isal)
+add_layer(os base PkgConfig::bpf PkgConfig::libnl PkgConfig::nftables)
+add_layer(relay config tunnel os Boost::json ${NGTCP2_CRYPTO} ${NGTCP2} GnuTLS::GnuTLS spdlog::spdlog
+          PkgConfig::prometheus PkgConfig::systemd Threads::Threads)
 add_layer(lab config tunnel os Boost::json Threads::Threads)
+include(os/bpf/embed.cmake)
 include(lab/embed.cmake)
 include(relay/http/page.cmake)
 add_subdirectory(cli)

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace shortpipe {
@@ -16,6 +17,10 @@ constexpr double to_seconds(Duration time) { return std::chrono::duration<double
 constexpr double to_milliseconds(Duration time) { return to_seconds(time) * 1e3; }
 constexpr Duration scaled(Duration time, double factor) {
   return Duration(static_cast<Duration::rep>(static_cast<double>(time.count()) * factor));
+}
+// Of two deadlines, either of which may be absent.
+constexpr std::optional<Time> earlier(std::optional<Time> a, std::optional<Time> b) {
+  return !b || (a && *a < *b) ? a : b;
 }
 
 struct Bytes {

@@ -22,11 +22,12 @@ from bench.results import Results, show
 from bench.systems import SYSTEMS
 
 ROOT = Path(__file__).resolve().parent.parent
-SCENARIOS = {name: ROOT / f"examples/{name}.yaml" for name in STANDARD_SCENARIOS}
+SCENARIOS = {name: ROOT / f"examples/{name}.yaml" for name in (*STANDARD_SCENARIOS, "assorted")}
 SCENARIOS |= {file.stem: file for file in sorted(ROOT.glob("bench/paths/*.yaml"))}
+SPECIAL = ("assorted", "patchy", "shared", "undelayed")
 GROUPS = {
     "standard": list(STANDARD_SCENARIOS),
-    "odd": [name for name in SCENARIOS if name not in (*STANDARD_SCENARIOS, "shared", "undelayed")],
+    "odd": [name for name in SCENARIOS if name not in (*STANDARD_SCENARIOS, *SPECIAL)],
 }
 IDLING_AT_ONCE = 8
 

@@ -63,4 +63,22 @@ COLUMNS = PATH_COLUMNS | {
         ("shared",),
         ("direct", "haproxy", "split"),
     ),
+    "packets": Column(
+        {
+            "small_packets_per_s": Figure("UDP packets a second, 100 bytes", True),
+            "large_packets_per_s": Figure("1,200 bytes", True),
+        },
+        ("clean",),
+        ("openvpn-udp", "split", "quic", "mixed"),
+    ),
+    "call": Column(
+        {
+            "call_loss_percent": Figure("A call: lost, %"),
+            "call_delay_ms": Figure("Added delay, 99th percentile, ms"),
+            "loaded_call_loss_percent": Figure("Beside a download: lost, %"),
+            "loaded_call_delay_ms": Figure("Added delay, ms"),
+        },
+        ("patchy",),
+        ("direct", "split", "quic", "mixed"),
+    ),
 }

@@ -37,9 +37,9 @@ class Machine:
             finally:
                 set_namespace(home.fileno())
 
-    def socket(self) -> socket.socket:
+    def socket(self, kind: int = socket.SOCK_STREAM) -> socket.socket:
         with self.inside():
-            return socket.socket()
+            return socket.socket(type=kind)
 
     def run(self, *command: str) -> str:
         with self.inside():

@@ -161,4 +161,8 @@ SYSTEMS = {
     "split": System("shortpipe, split", lab_options="--mode split"),
     "early": System("shortpipe, split, `open: early`", lab_options="--mode split --open early"),
     "tunnel": System("shortpipe, tunnel", lab_options="--mode tunnel"),
+    "fixed": System("shortpipe, TCP, `fixed`", lab_options="--congestion fixed"),
+    "quic": System("shortpipe, QUIC", lab_options="--transport quic --fec auto"),
+    "quic-fixed": System("shortpipe, QUIC, `fixed`", lab_options="--transport quic --congestion fixed --fec auto"),
+    "mixed": System("shortpipe, `mixed`", lab_options="--transport mixed --fec auto"),
 }

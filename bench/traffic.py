@@ -107,7 +107,7 @@ def download_rates(connections: list[socket.socket], warm_up: float, duration: f
 
 @contextmanager
 def iperf_download(
-    client: Machine, server: Machine, target: Address
+    client: Machine, server: Machine, target: Address, options: str = "--zerocopy"
 ) -> Iterator[Iterator[tuple[float, float]]]:
     """Yields the receiver's progress four times a second, as (seconds, bits so far)."""
 
@@ -122,7 +122,7 @@ def iperf_download(
         raise ConnectionError(line.strip())
 
     host, port = target
-    download = f"iperf3 -c {host} -p {port} --reverse --zerocopy -t 86400 -i 0.25 -f k --forceflush"
+    download = f"iperf3 -c {host} -p {port} --reverse {options} -t 86400 -i 0.25 -f k --forceflush"
     with server.running(*f"iperf3 -s -p {port} -i 0 --forceflush".split()) as lines:
         wait_for_line(lines, "Server listening")
         with client.running(*download.split()) as lines:

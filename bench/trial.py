@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from bench import traffic
+from bench import packets, traffic
 from bench.columns import COLUMNS, FAILED, TIMEOUT, Value
 from bench.network import Network
 from bench.systems import PORT, SYSTEMS
@@ -52,6 +52,8 @@ class Trial:
             "memory": self.idle_memory,
             "flows": self.many_flows,
             "neighbour": self.neighbour,
+            "packets": self.packet_rates,
+            "call": self.call,
         }
         if not self.record(columns, self.wait_until_ready):
             return
@@ -224,6 +226,25 @@ class Trial:
         if not outside + own:
             raise TimeoutError
         return [100 * outside / (outside + own), (outside + own) / 1e6]
+
+    def require_udp(self) -> None:
+        if self.target[0] != self.net.server.address:
+            raise ValueError("this proxy is set up for TCP alone")
+
+    def packet_rates(self) -> list[float]:
+        self.require_udp()
+        seconds = min(self.duration, 2)
+        return [packets.most_delivered(self.net, self.target, size, seconds) for size in (100, 1200)]
+
+    def call(self) -> list[float]:
+        """It lasts longer than a transfer, since it has so few packets to lose."""
+        self.require_udp()
+        call = partial(packets.call, self.net, self.warm_up, 2.5 * self.duration)
+        alone = call()
+        with traffic.iperf_download(self.net.client, self.net.server, self.target) as progress:
+            with traffic.time_limit(traffic.PATIENCE):
+                next(progress)
+            return alone + call()
 
 
 def main() -> None:

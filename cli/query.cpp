@@ -106,4 +106,11 @@ std::string buffer_at(const json::value& object, const char* key) {
   return object.at(key).is_null() ? "kernel's" : to_string(Bytes{object.at(key).to_number<uint64_t>()});
 }
 
+std::array<std::string, 2> carriage_of(const json::value& direction) {
+  // The daemon may be of the release before, which had only TCP.
+  if (!direction.as_object().contains("transport")) return {"tcp", "-"};
+  return {text_at(direction, "transport") + (direction.at("fallback").as_bool() ? " (fallback)" : ""),
+          text_at(direction, "fec")};
+}
+
 }  // namespace shortpipe::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/json/fwd.hpp>
 
 #include "cli/command.hpp"
@@ -31,5 +32,7 @@ std::string milliseconds_at(const boost::json::value& object, const char* key);
 std::string percent_at(const boost::json::value& object, const char* key);
 // Null is a buffer that the kernel sizes.
 std::string buffer_at(const boost::json::value& object, const char* key);
+// The TRANSPORT and FEC cells of a direction.
+std::array<std::string, 2> carriage_of(const boost::json::value& direction);
 
 }  // namespace shortpipe::cli

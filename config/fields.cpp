@@ -12,22 +12,6 @@ namespace {
 
 using Kind = Value::Kind;
 
-const Unsupported* find_unsupported(Section section, std::string_view key) {
-  const auto* found = std::ranges::find_if(
-      kUnsupported, [&](const Unsupported& row) { return row.section == section && row.key == key; });
-  return found == std::end(kUnsupported) ? nullptr : found;
-}
-
-std::optional<std::string> objection(const Unsupported& row, const Field& value) {
-  if (!row.only.empty()) {
-    if (!value.says(row.only)) return std::nullopt;
-    return fmt::format("'{}: {}' is not supported by this release", row.key, row.only);
-  }
-  if (row.except.empty()) return fmt::format("'{}' is not supported by this release; remove it", row.key);
-  if (value.says(row.except)) return std::nullopt;
-  return fmt::format("'{}' is not supported by this release, other than as '{}'", row.key, row.except);
-}
-
 std::string mend_for_key(const Field::Entry& entry, const std::vector<std::string_view>& keys) {
   if (entry.value.is_null() && entry.name.find(':') != std::string_view::npos) {
     return "; put a space after the colon";
@@ -113,14 +97,11 @@ Field Field::peek(std::string_view key) const {
   return {*errors_, "", nullptr};
 }
 
-Fields::Fields(const Field& map, Section section, std::string owner,
-               const std::vector<std::string_view>& keys)
+Fields::Fields(const Field& map, std::string owner, const std::vector<std::string_view>& keys,
+               std::optional<std::string_view> free_prefix)
     : map_(map), owner_(std::move(owner)) {
   for (const Field::Entry& entry : map.entries()) {
-    if (const Unsupported* row = find_unsupported(section, entry.name)) {
-      if (const auto why = objection(*row, entry.value)) entry.key.refuse(*why);
-    } else if (std::ranges::find(keys, entry.name) == keys.end() &&
-               (section != Section::kFile || !entry.name.starts_with("x-"))) {
+    if (std::ranges::count(keys, entry.name) == 0 && !(free_prefix && entry.name.starts_with(*free_prefix))) {
       entry.key.refuse(
           fmt::format("unknown key {} in {}{}", quote(entry.name), owner_, mend_for_key(entry, keys)));
     }

@@ -9,7 +9,6 @@
 #include "base/error.hpp"
 #include "config/document.hpp"
 #include "config/limits.hpp"
-#include "config/unsupported.hpp"
 
 namespace shortpipe::config {
 
@@ -77,11 +76,12 @@ struct Field::Entry {
   Field value;
 };
 
-// A map with a fixed set of keys. Any other key is reported, as unknown or as unsupported.
+// A map with a fixed set of keys. Any other key is reported.
 class Fields {
  public:
-  // `owner` names the map in messages: "node tokyo".
-  Fields(const Field& map, Section section, std::string owner, const std::vector<std::string_view>& keys);
+  // `owner` names the map in messages: "node tokyo". Keys that start with `free_prefix` are left alone.
+  Fields(const Field& map, std::string owner, const std::vector<std::string_view>& keys,
+         std::optional<std::string_view> free_prefix = std::nullopt);
 
   Field operator[](std::string_view key) const;
   Field required(std::string_view key) const;

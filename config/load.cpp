@@ -35,6 +35,10 @@ void check_algorithms(const Reader& reader, const Node& self, const UsableAlgori
   const std::vector<std::string> usable = algorithms({wanted.begin(), wanted.end()});
   for (const auto& [name, place] : uses) {
     if (std::ranges::count(usable, name) > 0) continue;
+    if (name == kFixedRate) {
+      errors.add(place, fmt::format("congestion: {} is to send with {}", self.name, kFixedNeedsBpf));
+      continue;
+    }
     errors.add(place,
                fmt::format("congestion: {} is to send with {}, which this host's kernel lacks or does not "
                            "allow this user; it has: {}",

@@ -8,6 +8,11 @@
 
 namespace shortpipe::config {
 
+inline constexpr std::string_view kFixedNeedsBpf =
+    "'fixed' over TCP, which is a BPF program, and BPF is not allowed here. It takes Linux 6.0 with BTF, "
+    "CAP_NET_ADMIN and, to load it once, CAP_BPF and CAP_PERFMON. With `transport: quic` it takes no "
+    "privilege";
+
 // A lab file may leave out keys and addresses.
 enum class Purpose { kRun, kLab };
 

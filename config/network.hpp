@@ -8,6 +8,7 @@
 #include "base/address.hpp"
 #include "base/rule.hpp"
 #include "base/traffic_class.hpp"
+#include "base/transport.hpp"
 #include "base/units.hpp"
 #include "config/keys.hpp"
 
@@ -41,9 +42,10 @@ struct Node {
 
 // One direction of a segment. What is unset is `auto`.
 struct Sending {
-  std::optional<std::string> congestion;  // the kernel's name, in lower case
+  std::optional<std::string> congestion;  // the kernel's name, in lower case, or `fixed`
   std::optional<Bytes> buffer;
   std::optional<Rate> rate;  // unset: no cap
+  Fec fec;
   bool operator==(const Sending&) const = default;
 };
 
@@ -65,6 +67,7 @@ struct Segment {
   std::array<std::optional<HostPort>, 2> address;       // in place of that end's own
   std::array<std::optional<std::string>, 2> interface;  // by which that end sends
   bool standby = false;
+  Transport transport = Transport::kTcp;
   bool operator==(const Segment&) const = default;
 };
 

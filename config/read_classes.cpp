@@ -34,7 +34,7 @@ void Reader::read_classes(const Field& classes) {
   double shares = 0;
   for (const auto& [key, place, value] : classes.entries()) {
     const std::optional<std::string> name = place.parse(parse_name);
-    const Fields fields(value, Section::kClass, "class " + quote(key), {"priority", "min", "max"});
+    const Fields fields(value, "class " + quote(key), {"priority", "min", "max"});
     TrafficClass read{
         .name = name.value_or(""),
         .min = fields["min"].says("0") ? Portion() : fields["min"].parse(parse_portion).value_or(Portion()),
@@ -75,8 +75,10 @@ std::optional<std::string> Reader::read_class_name(const Field& field) const {
   });
 }
 
+bool Reader::says_no_rate(const Field& field) { return !field || field.says("false") || field.says("none"); }
+
 std::optional<Rate> Reader::read_rate(const Field& field) const {
-  if (field.says("false") || field.says("none")) return std::nullopt;
+  if (says_no_rate(field)) return std::nullopt;
   return field.parse(within(parse_rate, kMinRate, kMaxRate));
 }
 

@@ -52,7 +52,7 @@ void Reader::mark_island(const std::string& node, size_t island) {
 
 void Reader::read_forward(const Field& map) {
   const auto name = map.peek("name").parse(parse_name);
-  const Fields fields(map, Section::kForward, name ? "forward " + *name : "a forward",
+  const Fields fields(map, name ? "forward " + *name : "a forward",
                       {"name", "entry", "listen", "exit", "to", "allow", "chain", "class"});
   fields.required("name");
   if (name && !forward_names_.insert(lower_case(*name)).second) {

@@ -37,7 +37,7 @@ void Reader::read_node(const Field::Entry& entry) {
                                  quote(node.name), facts.place.line));
     return;
   }
-  const Fields fields(entry.value, Section::kNode, "node " + node.name,
+  const Fields fields(entry.value, "node " + node.name,
                       {"public_key", "address", "listen", "ip", "subnets", "masquerade", "internet",
                        "internet_via", "when_down", "memory", "http"});
 

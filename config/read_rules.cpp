@@ -17,8 +17,7 @@ bool has_ports(uint8_t protocol) {
 
 Match read_match(const Field& map) {
   if (map.is_null()) map.refuse("is empty; write `match: {}` to match everything");
-  const Fields fields(map, Section::kMatch, "a match",
-                      {"protocol", "from", "to", "port", "source_port", "dscp"});
+  const Fields fields(map, "a match", {"protocol", "from", "to", "port", "source_port", "dscp"});
   Match match{.from = fields["from"].parse_each(parse_prefix),
               .to = fields["to"].parse_each(parse_prefix),
               .source_ports = fields["source_port"].parse_each(parse_port_range),
@@ -86,7 +85,7 @@ void Reader::check_hop(const Field& item, const Ends& ends, const std::optional<
 }
 
 void Reader::read_rule(const Field& entry) {
-  const Fields fields(entry, Section::kRule, "a rule", {"match", "mode", "open", "chain", "class"});
+  const Fields fields(entry, "a rule", {"match", "mode", "open", "chain", "class"});
   const Field match = fields.required("match");
   if (match && entry.entries().size() == 1)
     entry.refuse("this rule sets nothing; add 'mode', 'open', 'chain' or 'class'");

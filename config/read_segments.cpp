@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/quantity.hpp"
 #include "base/text.hpp"
@@ -13,9 +13,22 @@ auto parse_unless_auto(const Field& field, const Parser& parser) {
   return field.says("auto") ? std::nullopt : field.parse(parser);
 }
 
-Sending parse_sending(const Fields& fields) {
-  return {parse_unless_auto(fields["congestion"], parse_algorithm),
-          parse_unless_auto(fields["buffer"], within(parse_size, kMinBuffer, kMaxBuffer))};
+// The keys of one direction: the segment's own, or those under `sent_by`.
+Sending parse_sending(const Fields& fields, Transport transport) {
+  const auto parse_offered = [&](std::string_view text) {
+    std::string name = parse_algorithm(text);
+    if (transport != Transport::kQuic || quic_has(name)) return name;
+    throw InputError(
+        fmt::format("QUIC has no {}; it has: {}", quote(name), fmt::join(kQuicAlgorithms, ", ")));
+  };
+  const auto parse_useful_fec = [&](std::string_view text) {
+    const Fec fec = parse_fec(text);
+    if (transport != Transport::kTcp || fec.repairs == 0) return fec;
+    throw InputError("only packets on QUIC get repairs; add `transport: mixed` or `transport: quic`");
+  };
+  return {.congestion = parse_unless_auto(fields["congestion"], parse_offered),
+          .buffer = parse_unless_auto(fields["buffer"], within(parse_size, kMinBuffer, kMaxBuffer)),
+          .fec = fields["fec"].parse(parse_useful_fec).value_or(Fec())};
 }
 
 double parse_loss(std::string_view text) {
@@ -33,7 +46,7 @@ double parse_burst(std::string_view text) {
 }
 
 LabLink read_lab(const Field& lab, const std::string& segment) {
-  const Fields fields(lab, Section::kLab, "the lab of " + segment, {"rate", "rtt", "loss", "queue", "burst"});
+  const Fields fields(lab, "the lab of " + segment, {"rate", "rtt", "loss", "queue", "burst"});
   const auto parse_delay = within(parse_duration, Duration::zero(), kMaxLabDelay);
   return {.rate = fields["rate"].parse(within(parse_rate, kMinLabRate, kMaxRate)),
           .rtt = fields["rtt"].parse(parse_delay).value_or(Duration::zero()),
@@ -53,14 +66,17 @@ void Reader::read_segment(const Field& entry) {
   const auto ends = read_between(entry.peek("between"));
   Segment segment{.between = ends.value_or(Ends{})};
   const std::string owner = ends ? fmt::format("segment {}-{}", (*ends)[0], (*ends)[1]) : "a segment";
-  const Fields fields(entry, Section::kSegment, owner,
-                      {"between", "name", "address", "interface", "standby", "congestion", "buffer", "lanes",
-                       "rate", "sent_by", "lab"});
+  const Fields fields(entry, owner,
+                      {"between", "name", "address", "interface", "standby", "transport", "congestion",
+                       "buffer", "lanes", "rate", "fec", "sent_by", "lab"});
   fields.required("between");
 
   read_segment_name(fields, segment);
   read_uplinks(fields, segment);
   segment.standby = fields["standby"].parse(parse_bool).value_or(segment.standby);
+  // A misspelt transport stands for the one that allows most, so that it is the only error.
+  if (fields["transport"])
+    segment.transport = fields["transport"].parse(parse_transport).value_or(Transport::kMixed);
   read_sending(fields, segment);
   segment.lanes =
       parse_unless_auto(fields["lanes"], [](auto text) { return parse_count(text, 1, kMaxLanes); });
@@ -148,7 +164,7 @@ std::array<Field, 2> Reader::by_end(const Field& map, std::string_view key, cons
 
 void Reader::read_sending(const Fields& fields, Segment& segment) {
   const bool ends_known = !segment.between[0].empty();
-  segment.sent_by.fill(parse_sending(fields));
+  segment.sent_by.fill(parse_sending(fields, segment.transport));
   std::array<Field, 2> congestion{fields["congestion"], fields["congestion"]};
   std::array<Field, 2> rates{fields["rate"], fields["rate"]};
   for (Sending& sending : segment.sent_by) sending.rate = read_rate(fields["rate"]);
@@ -156,9 +172,10 @@ void Reader::read_sending(const Fields& fields, Segment& segment) {
 
   for (const size_t end : {0, 1}) {
     if (!senders[end]) continue;
-    const Fields own(senders[end], Section::kSentBy, "sent_by " + quote(segment.between[end]),
-                     {"congestion", "buffer", "rate"});
-    const Sending sending = parse_sending(own);
+    const Fields own(senders[end], "sent_by " + quote(segment.between[end]),
+                     {"congestion", "buffer", "rate", "fec"});
+    const Sending sending = parse_sending(own, segment.transport);
+    if (own["fec"]) segment.sent_by[end].fec = sending.fec;
     if (own["buffer"]) segment.sent_by[end].buffer = sending.buffer;
     if (own["rate"]) {
       segment.sent_by[end].rate = read_rate(own["rate"]);
@@ -172,9 +189,11 @@ void Reader::read_sending(const Fields& fields, Segment& segment) {
 
   for (const size_t end : {0, 1}) {
     if (const auto& rate = segment.sent_by[end].rate) check_guarantees(rates[end], *rate);
-    if (const auto& algorithm = segment.sent_by[end].congestion; algorithm && ends_known) {
+    const std::optional<std::string>& algorithm = segment.sent_by[end].congestion;
+    if (algorithm == kFixedRate && says_no_rate(rates[end]))
+      congestion[end].refuse("fixed needs a 'rate': the capacity of the link, such as `rate: 100mbit`");
+    if (algorithm && ends_known && segment.transport != Transport::kQuic)
       facts_to_fill(segment.between[end]).algorithms.emplace_back(*algorithm, congestion[end].place());
-    }
   }
 }
 

@@ -16,8 +16,8 @@ Reader::Reader(const Value& root, Purpose purpose, Errors& errors) : purpose_(pu
   if (const Field version = file.peek("version"); version && !version.says("1") && !version.says("1.0")) {
     errors.stop(version.place(), "version: this release reads only version 1 of the network file");
   }
-  const Fields fields(file, Section::kFile, "the file",
-                      {"version", "nodes", "segments", "chains", "classes", "rules", "forwards"});
+  const Fields fields(file, "the file",
+                      {"version", "nodes", "segments", "chains", "classes", "rules", "forwards"}, "x-");
 
   read_nodes(fields.required("nodes"));
   read_classes(fields["classes"]);

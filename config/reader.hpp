@@ -27,7 +27,7 @@ class Reader {
     bool has_address = false;  // even a bad one, which is then the only error
     std::set<std::string> neighbours;
     std::optional<size_t> island;                           // the same for all nodes that segments connect
-    std::vector<std::pair<std::string, Place>> algorithms;  // those it is to send with
+    std::vector<std::pair<std::string, Place>> algorithms;  // those it needs of the kernel
   };
   const NodeFacts& facts(std::string_view node) const;
   std::string unknown_node(std::string_view name) const;  // the message
@@ -50,6 +50,7 @@ class Reader {
   void read_classes(const Field& classes);
   const TrafficClass* find_class(std::string_view name) const;
   std::optional<std::string> read_class_name(const Field& field) const;  // as `classes` spells it
+  static bool says_no_rate(const Field& field);
   std::optional<Rate> read_rate(const Field& field) const;
   void check_guarantees(const Field& field, Rate rate) const;
 

@@ -91,14 +91,16 @@ std::string line_of(const Segment& segment) {
   for (const size_t end : {0, 1}) {
     addresses.add(scalar(segment.between[end]), segment.address[end]);
     interfaces.add(scalar(segment.between[end]), segment.interface[end]);
-    const auto& [congestion, buffer, rate] = segment.sent_by[end];
-    senders.add(scalar(segment.between[end]),
-                Map().add("congestion", congestion).add("buffer", buffer).add("rate", rate));
+    const auto& [congestion, buffer, rate, fec] = segment.sent_by[end];
+    Map sending = Map().add("congestion", congestion).add("buffer", buffer).add("rate", rate);
+    if (fec != Fec()) sending.add("fec", to_string(fec));
+    senders.add(scalar(segment.between[end]), sending);
   }
   Map map;
   map.add("between", Chain{{segment.between[0], segment.between[1]}}).add("lanes", segment.lanes);
   map.add("sent_by", senders).add("address", addresses).add("interface", interfaces);
   if (!segment.name.empty()) map.add("name", segment.name);
+  if (segment.transport != Transport::kTcp) map.add("transport", to_string(segment.transport));
   if (segment.standby) map.raw("standby", "true");
   if (const auto& lab = segment.lab) {
     Map link;

@@ -139,6 +139,22 @@ std::string parse_algorithm(std::string_view text) {
   return lower_case(text);
 }
 
+Transport parse_transport(std::string_view text) {
+  return static_cast<Transport>(parse_choice(text, kTransportNames));
+}
+
+Fec parse_fec(std::string_view text) {
+  if (as_bool(text) == false) return {};
+  if (lower_case(text) == "auto") return {.automatic = true};
+  if (const size_t plus = text.find('+'); plus != std::string_view::npos) {
+    const auto originals = as_integer(trimmed(text.substr(0, plus)), 1, Fec::kMost);
+    const auto repairs = as_integer(trimmed(text.substr(plus + 1)), 1, Fec::kMost);
+    if (originals && repairs) return {*originals, *repairs};
+  }
+  refuse(text, fmt::format("is not off, auto, or originals and repairs such as 10+3, each from 1 to {}",
+                           Fec::kMost));
+}
+
 Mode parse_mode(std::string_view text) { return static_cast<Mode>(parse_choice(text, kModeNames)); }
 
 Opening parse_opening(std::string_view text) {

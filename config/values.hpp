@@ -19,6 +19,8 @@ std::optional<bool> as_bool(std::string_view text);
 bool parse_bool(std::string_view text);
 unsigned parse_count(std::string_view text, unsigned least, unsigned most);
 std::string parse_algorithm(std::string_view text);
+Transport parse_transport(std::string_view text);
+Fec parse_fec(std::string_view text);
 Mode parse_mode(std::string_view text);
 Opening parse_opening(std::string_view text);
 WhenDown parse_when_down(std::string_view text);

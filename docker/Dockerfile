@@ -23,7 +23,7 @@ ENV SHORTPIPE_CONFIG=/etc/shortpipe/network.yaml \
     SHORTPIPE_SOCKET=/dev/shm/shortpipe.sock \
     TMPDIR=/dev/shm
 WORKDIR /etc/shortpipe
-EXPOSE 7443
+EXPOSE 7443/tcp 7443/udp
 # This asks the control socket, so it works with `http` off. A neighbour that is down is not this node's fault.
 HEALTHCHECK --interval=5s --timeout=5s --start-period=10s CMD ["shortpipe", "status"]
 ENTRYPOINT ["shortpipe"]

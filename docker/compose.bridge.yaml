@@ -18,4 +18,4 @@ services:
     devices: [/dev/net/tun]
     sysctls:
       net.ipv4.ip_forward: 1
-    ports: ["7443:7443", "127.0.0.1:9743:9743"]
+    ports: ["7443:7443", "7443:7443/udp", "127.0.0.1:9743:9743"]

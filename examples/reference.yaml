@@ -32,17 +32,21 @@ nodes:
 
 segments:
   - between: [frankfurt, virginia]    # required
-    congestion: auto                  # default; or any algorithm of the sender's kernel
+    transport: tcp                    # default; or quic, or mixed: packets on QUIC, split flows on TCP
+    congestion: auto                  # default; or any algorithm of the sender's kernel, or fixed
     buffer: auto                      # default; or 64KiB to 512MiB
     lanes: auto                       # default; or 1 to 32 bulk lanes
     rate: 500mbit                     # shape to this, overhead included; default: off
   - between: [virginia, tokyo]
     <<: *long-haul
+    transport: mixed
+    fec: auto                         # repairs for packets on QUIC; or 10+3; default: off
     sent_by:                          # one direction's own values
       tokyo:
         congestion: cubic
         buffer: auto
         rate: 50mbit
+        fec: 10+3
     lab:                              # the link that `shortpipe lab` emulates; `run` has no use for it
       rate: 1gbit                     # without it, no cap
       rtt: 150ms                      # without it, no delay

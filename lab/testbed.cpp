@@ -24,7 +24,7 @@ bool needs_emulation(const std::optional<config::LabLink>& link) {
 
 os::Fd open_tun_in(const os::NetNamespace& space, const std::string& name) {
   const Visit visit(space);
-  return os::open_tun(name);
+  return os::open_link_tun(name);
 }
 
 void require_program(const os::Arguments& version_query, const char* package) {

@@ -33,6 +33,14 @@ groups:
           summary: "The segment from {{ $labels.from }} to {{ $labels.to }} keeps failing"
           description: It has gone down three times or more in 15 minutes.
 
+      - alert: ShortpipeSegmentFallback
+        expr: shortpipe_segment_fallback == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The segment from {{ $labels.from }} to {{ $labels.to }} has fallen back to TCP"
+          description: QUIC does not get through. Open the lane port for UDP too.
+
       - alert: ShortpipeSegmentLossy
         # On an idle segment, the figure rests on too few packets.
         expr: shortpipe_segment_loss_ratio > 0.1 and rate(shortpipe_segment_sent_bytes_total[5m]) > 1e5
@@ -40,7 +48,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.from }} loses {{ $value | humanizePercentage }} of what it sends to {{ $labels.to }}"
-          description: Goodput falls off above about 15%. Look for another path, or put a transit node on this one.
+          description: On TCP with BBR, goodput falls off above about 15%. Try QUIC, or look for another path.
 
       - alert: ShortpipeSegmentBufferLimited
         expr: shortpipe_segment_buffer_limited_seconds > 60

@@ -84,7 +84,7 @@ Owned<rtnl_rule> to_nl(const PolicyRule& wanted) {
   if (!wanted.arriving_on.empty()) rtnl_rule_set_iif(rule.get(), wanted.arriving_on.c_str());
   if (wanted.from) rtnl_rule_set_src(rule.get(), to_nl(*wanted.from).get());
   if (wanted.to) rtnl_rule_set_dst(rule.get(), to_nl(*wanted.to).get());
-  if (wanted.only_tcp) rtnl_rule_set_ipproto(rule.get(), IPPROTO_TCP);
+  if (wanted.protocol != 0) rtnl_rule_set_ipproto(rule.get(), wanted.protocol);
   if (wanted.from_port != 0) rtnl_rule_set_sport(rule.get(), wanted.from_port);
   if (wanted.to_port != 0) rtnl_rule_set_dport(rule.get(), wanted.to_port);
   if (wanted.table != 0) {

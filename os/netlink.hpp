@@ -42,7 +42,7 @@ struct PolicyRule {
   std::string arriving_on;
   std::optional<Prefix> from;
   std::optional<Prefix> to;
-  bool only_tcp = false;
+  uint8_t protocol = 0;
   uint16_t from_port = 0;
   uint16_t to_port = 0;
   bool inverted = false;  // it is for all the others

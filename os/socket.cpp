@@ -3,49 +3,18 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <algorithm>
 #include <climits>
 
+#include "os/socket_address.hpp"
+
 namespace shortpipe::os {
-namespace {
 
-struct SocketAddress {
-  union {
-    sockaddr any;
-    sockaddr_in v4;
-    sockaddr_in6 v6{};
-  };
-  socklen_t size = sizeof v6;
-};
-
-SocketAddress to_kernel(const Endpoint& endpoint) {
-  SocketAddress address;
-  if (endpoint.address.is_v4()) {
-    address.v4 = {.sin_family = AF_INET, .sin_port = htons(endpoint.port)};
-    std::ranges::copy(endpoint.address.bytes(), reinterpret_cast<uint8_t*>(&address.v4.sin_addr));
-  } else {
-    address.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(endpoint.port)};
-    std::ranges::copy(endpoint.address.bytes(), address.v6.sin6_addr.s6_addr);
-  }
-  return address;
+static Fd open_socket(Family family, int type) {
+  return Fd(socket(family == Family::kIpv4 ? AF_INET : AF_INET6, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-Endpoint from_kernel(const SocketAddress& address) {
-  if (address.any.sa_family == AF_INET) {
-    return {IpAddress::from_bytes({reinterpret_cast<const uint8_t*>(&address.v4.sin_addr), 4}),
-            ntohs(address.v4.sin_port)};
-  }
-  const std::span<const uint8_t> bytes = address.v6.sin6_addr.s6_addr;
-  return {IpAddress::from_bytes(IN6_IS_ADDR_V4MAPPED(&address.v6.sin6_addr) ? bytes.last(4) : bytes),
-          ntohs(address.v6.sin6_port)};
-}
-
-}  // namespace
-
-Fd tcp_socket(Family family) {
-  return Fd(
-      socket(family == Family::kIpv4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-}
+Fd tcp_socket(Family family) { return open_socket(family, SOCK_STREAM); }
+Fd udp_socket(Family family) { return open_socket(family, SOCK_DGRAM); }
 
 bool bind_to(const Fd& socket, const Endpoint& local) {
   const SocketAddress address = to_kernel(local);
@@ -76,14 +45,15 @@ Fd accept_from(const Fd& listener, Endpoint& remote) {
   return socket;
 }
 
-Fd listening_socket(Endpoint& local) {
-  Fd socket = tcp_socket(local.address.family);
+Fd listening_socket(Endpoint& local, int type) {
+  Fd socket = open_socket(local.address.family, type);
   if (!socket && errno == EAFNOSUPPORT && local.address == IpAddress{Family::kIpv6}) {
     local.address = {Family::kIpv4};
-    socket = tcp_socket(Family::kIpv4);
+    socket = open_socket(Family::kIpv4, type);
   }
   checked(socket.get(), "open a socket for " + to_string(local));
-  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  // With UDP, this would let a second process take the port.
+  if (type == SOCK_STREAM) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (!local.address.is_v4()) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   return socket;
 }

@@ -20,6 +20,7 @@ bool set_option(const Fd& socket, int level, int name, const Value& value) {
 }
 
 Fd tcp_socket(Family family);
+Fd udp_socket(Family family);
 bool bind_to(const Fd& socket, const Endpoint& local);
 bool start_connecting(const Fd& socket, const Endpoint& remote);
 int take_error(const Fd& socket);
@@ -28,7 +29,7 @@ Endpoint local_endpoint(const Fd& socket);
 Fd accept_from(const Fd& listener, Endpoint& remote);
 
 // A socket to listen with, not yet bound. For [::] it takes both families, or IPv4 on a host without IPv6.
-Fd listening_socket(Endpoint& local);
+Fd listening_socket(Endpoint& local, int type = SOCK_STREAM);
 void start_listening(const Fd& socket, const Endpoint& local);
 
 void set_reset_on_close(const Fd& socket, bool reset);

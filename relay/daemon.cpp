@@ -70,8 +70,8 @@ class Daemon : tunnel::Host {
   Time after_turn() {
     if (departure_ && departure_->advance()) loop_.stop();
     node_.advance();
-    neighbours_.maintain();
-    return node_.deadline();
+    const std::optional<Time> for_lanes = neighbours_.maintain();
+    return std::min(node_.deadline(), for_lanes.value_or(Time::max()));
   }
 
   std::string answer(std::string_view request) {
@@ -107,6 +107,7 @@ class Daemon : tunnel::Host {
     refuse_changes_that_need_a_restart(setup_.self(), wanted.self(), options_.file);
     tunnel::Settings settings = settings_for(wanted, node_.context().settings);
     tunnel::Directory directory(settings);
+    neighbours_.prepare(wanted);
     edge_.reconfigure(wanted);
     neighbours_.reconfigure(wanted, [&] { node_.reconfigure(std::move(settings), std::move(directory)); });
     setup_ = std::move(wanted);
@@ -132,7 +133,7 @@ class Daemon : tunnel::Host {
   tunnel::Node node_{settings_for(setup_, settings_of_process(options_.path_timeout)), *this, started_};
   Neighbours neighbours_{loop_, node_, setup_};
   Probes probes_{loop_, node_,
-                 [this](const tunnel::Segment& segment) { return neighbours_.trouble(segment); }};
+                 [this](const tunnel::Segment& segment) { return neighbours_.explain(segment); }};
   ControlServer control_{
       loop_, options_.control_socket, [this](std::string_view request) { return answer(request); },
       [this](std::string_view request, Reply& reply) { return probes_.start(request, reply); }};

@@ -38,10 +38,11 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, tunnel::Settings p
   settings.segments.clear();
   for (const config::Segment& segment : network.segments) {
     const config::Sending& own = segment.sent_by[segment.between[0] == setup.name ? 0 : 1];
-    settings.segments.push_back({segment.between,
-                                 {own.congestion, own.buffer, segment.lanes, own.rate},
-                                 segment.name,
-                                 segment.standby});
+    settings.segments.push_back(
+        {segment.between,
+         {own.congestion, own.buffer, segment.lanes, own.rate, own.fec, segment.transport},
+         segment.name,
+         segment.standby});
   }
   return settings;
 }

@@ -13,6 +13,7 @@ struct Counters {
   uint64_t lanes_refused = 0;
   uint64_t lanes_broken = 0;
   uint64_t silences = 0;
+  uint64_t fallbacks = 0;
   uint64_t flows_opened = 0;
   uint64_t flows_reset = 0;
   uint64_t flows_refused = 0;
@@ -25,6 +26,9 @@ struct Counters {
   uint64_t packets_received = 0;
   uint64_t packets_dropped = 0;
   uint64_t packets_rejected = 0;
+  uint64_t datagrams_sent = 0;
+  uint64_t repairs_sent = 0;
+  uint64_t datagrams_recovered = 0;
   uint64_t spoofed = 0;
   uint64_t resent_bytes = 0;
   uint64_t shed_bytes = 0;
@@ -48,6 +52,7 @@ inline constexpr CounterInfo kCounters[] = {
     {"lanes_refused", "Connections refused for coming too fast", &Counters::lanes_refused},
     {"lanes_broken", "Lanes that ended while in use", &Counters::lanes_broken},
     {"silences", "Times that a neighbour's heartbeat was overdue", &Counters::silences},
+    {"fallbacks", "Times that a segment fell back from QUIC to TCP", &Counters::fallbacks},
     {"flows_opened", "Flows that connected", &Counters::flows_opened},
     {"flows_reset", "Flows that connected and then ended in a reset", &Counters::flows_reset},
     {"flows_refused", "Flows that never connected", &Counters::flows_refused},
@@ -61,6 +66,9 @@ inline constexpr CounterInfo kCounters[] = {
     {"packets_received", "Packets that left the network here", &Counters::packets_received},
     {"packets_dropped", "Packets with no path, or dropped from a queue", &Counters::packets_dropped},
     {"packets_rejected", "Packets and SYNs that a rule rejected", &Counters::packets_rejected},
+    {"datagrams_sent", "QUIC datagrams sent with packets in them", &Counters::datagrams_sent},
+    {"repairs_sent", "QUIC datagrams sent for error correction", &Counters::repairs_sent},
+    {"datagrams_recovered", "Lost datagrams that error correction restored", &Counters::datagrams_recovered},
     {"spoofed", "Packets and flows whose addresses do not belong to their edges", &Counters::spoofed},
     {"resent_bytes", "Flow data that this edge sent again", &Counters::resent_bytes},
     {"shed_bytes", "Data dropped here for want of memory", &Counters::shed_bytes},

@@ -40,7 +40,15 @@ inline constexpr size_t kMaxPacketBacklog = 16 << 20;
 inline constexpr Duration kStalePacket = 1s;
 // Packet conversations remembered at an edge; the least recently used half is forgotten beyond it.
 inline constexpr size_t kMaxConversations = 256 * 1024;
+// What a QUIC lane may hold of frames that have not wholly arrived.
+inline constexpr Bytes kMostQuicInFlight = 128_MiB;
+// Datagrams that a receiver keeps, to join their pieces and to repair their neighbours.
+inline constexpr size_t kRecentDatagrams = 1024;
+// A block's repairs follow it at once, so only reordering leaves more than one waiting for them.
+inline constexpr size_t kUnrepairedBlocks = 8;
 
+// A packet that is repaired is late by up to this.
+inline constexpr Duration kLongestBlock = 10ms;
 // Segments are measured and tuned this often.
 inline constexpr Duration kTick = 100ms;
 // Few acknowledgements spare every node on the chain a wake-up each.

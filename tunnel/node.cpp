@@ -26,6 +26,12 @@ bool Node::receive(Segment& from, Frame frame) {
   return valid;
 }
 
+bool Node::receive_datagram(Segment& from, ByteView datagram) {
+  const bool valid = mesh_.receive_datagram(from, datagram, arrived_);
+  take_arrivals();
+  return valid;
+}
+
 void Node::take_arrivals() {
   for (Frame& frame : arrived_) {
     frame.type == FrameType::kPacket ? gateway_.from_chain(frame) : flows_.receive(std::move(frame));

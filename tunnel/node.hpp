@@ -14,8 +14,9 @@ class Node {
   void reconfigure(Settings settings, Directory directory);
 
   void set_time(Time now) { context_.now = now; }
-  // False if the frame breaks the protocol; the caller then closes the lane.
+  // False if it breaks the protocol; the caller then closes the lane.
   bool receive(Segment& from, Frame frame);
+  bool receive_datagram(Segment& from, ByteView datagram);
   void advance();
   Time deadline() const {
     return std::min(

@@ -7,6 +7,7 @@
 
 #include "base/rule.hpp"
 #include "base/traffic_class.hpp"
+#include "base/transport.hpp"
 #include "base/units.hpp"
 
 namespace shortpipe::tunnel {
@@ -17,6 +18,8 @@ struct Pinned {
   std::optional<Bytes> buffer;
   std::optional<unsigned> lanes;
   std::optional<Rate> rate;
+  Fec fec;
+  Transport transport = Transport::kTcp;
 };
 
 // What the host lets a node do with its sockets.

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,6 +28,9 @@ struct Options {
   std::string from;
   std::string to;
   std::string duration = "13s";
+  std::string transport;
+  std::string congestion;
+  std::string fec;
   std::string open = "confirmed";
   std::string seed = "1";
   std::string log_level = "info";
@@ -103,6 +106,8 @@ std::vector<lab::Method> check_options(const Options& options) {
   if (options.sweep && !(options.modes + options.direction).empty()) {
     throw InputError("--sweep measures split mode one way, and takes no --mode or --direction");
   }
+  if (options.sweep && !(options.transport + options.congestion + options.fec).empty())
+    throw InputError("--sweep sets up its own segments, and takes no --transport, --congestion or --fec");
   std::vector<lab::Method> methods = parse_option("--mode", options.modes, parse_methods);
   if (options.command.empty()) return methods.empty() ? parse_methods("direct,split,tunnel") : methods;
   if (methods.size() > 1 || options.json || options.sweep ||
@@ -112,12 +117,40 @@ std::vector<lab::Method> check_options(const Options& options) {
   return {methods.empty() ? lab::Method::kSplit : methods.front()};
 }
 
+void override_sending(config::Sending& sending, const config::Segment& segment, const Options& options) {
+  if (segment.transport == Transport::kTcp) sending.fec = {};
+  if (!options.fec.empty()) sending.fec = parse_option("--fec", options.fec, config::parse_fec);
+  if (segment.transport == Transport::kTcp && sending.fec.repairs > 0)
+    throw InputError("--fec: only packets on QUIC get repairs; add --transport mixed or --transport quic");
+
+  if (!options.congestion.empty())
+    sending.congestion = parse_option("--congestion", options.congestion, config::parse_algorithm);
+  if (sending.congestion == "auto") sending.congestion.reset();
+  if (segment.transport == Transport::kQuic && !quic_has(sending.congestion.value_or("bbr")))
+    throw InputError(fmt::format("QUIC has no {}; give --congestion one of: auto, {}",
+                                 quote(*sending.congestion), fmt::join(kQuicAlgorithms, ", ")));
+  if (sending.congestion != kFixedRate || sending.rate) return;
+  sending.rate = segment.lab.value_or(config::LabLink()).rate;
+  if (!sending.rate)
+    throw InputError(
+        fmt::format("--congestion: fixed needs a rate, and segment {} has none, nor has its link",
+                    fmt::join(segment.between, "-")));
+}
+
+config::Network overridden(config::Network network, const Options& options) {
+  for (config::Segment& segment : network.segments) {
+    if (!options.transport.empty()) segment.transport = config::parse_transport(options.transport);
+    for (config::Sending& sending : segment.sent_by) override_sending(sending, segment, options);
+  }
+  return network;
+}
+
 lab::Results plan(const Options& options) {
   const config::Network network = !options.file.empty()
                                       ? config::load_network(options.file, config::Purpose::kLab)
                                   : options.sweep ? lab::sweep_scenario()
                                                   : lab::noisy_scenario();
-  lab::Layout layout(network, options.from, options.to);
+  lab::Layout layout(overridden(network, options), options.from, options.to);
   if (options.sweep) layout = lab::Layout(lab::cut_path(lab::whole_path(layout), {}), "", "");
   const char* built_in = options.sweep ? "sweep" : "noisy";
   return {options.file.empty() ? built_in : options.file, layout, settings_of(options)};
@@ -181,6 +214,10 @@ void define_lab(Command& command) {
   command.option("--to", options->to, "The node at which it ends");
   command.option("--open", options->open, "How split flows open (default: confirmed)",
                  {.choices = {"confirmed", "early"}});
+  command.option("--transport", options->transport, "For every segment, in place of the file's",
+                 {.choices = {"tcp", "quic", "mixed"}});
+  command.option("--congestion", options->congestion, "Likewise; fixed takes each link's rate");
+  command.option("--fec", options->fec, "Likewise");
   command.option("--seed", options->seed, "Of the links' losses (default: 1)");
   command.option("--log-level", options->log_level, "Of the daemons (default: info)");
   command.option("--exec", options->command, "Run this shell command on the network, and measure nothing");

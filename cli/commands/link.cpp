@@ -70,7 +70,7 @@ os::Fd add_device(const End& end, const std::string& name) {
   const int entered = setns(end.space.get(), CLONE_NEWNET);
   if (entered != 0 && errno == EINVAL) throw InputError(end.path + ": not a network namespace");
   os::checked(entered, "enter " + end.path + ", which takes CAP_SYS_ADMIN");
-  os::Fd device = os::open_tun(name);
+  os::Fd device = os::open_link_tun(name);
   os::Netlink().set_up(name, kDeviceQueue);
   return device;
 }

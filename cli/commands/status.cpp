@@ -21,7 +21,9 @@ TableRow row_of(const json::value& segment) {
   const auto number = [&](const char* key) { return segment.at(key).to_number<double>(); };
   const std::string name = title_of(segment);
   const bool resting = segment.at("standby").as_bool() && text("condition") == "up";
-  if (text("state") != "up") return {name, text("state"), "-", "-", "-", "-", "-", "-", "-", text("error")};
+  if (text("state") != "up")
+    return {name, text("state"), "-", "-", "-", "-", "-", "-", "-", "-", "-", text("error")};
+  const auto [transport, fec] = carriage_of(segment);
   const json::value& buffer = segment.at("buffer_bytes");
   return {name,
           resting ? "standby" : text("condition"),
@@ -32,6 +34,8 @@ TableRow row_of(const json::value& segment) {
           text("congestion"),
           buffer.is_null() ? "kernel's" : to_string(Bytes{buffer.to_number<uint64_t>()}),
           fmt::format("{}", number("lanes")),
+          transport,
+          fec,
           text("reason")};
 }
 
@@ -85,8 +89,8 @@ std::string versions_of_file(const json::value& status) {
 }
 
 std::string render(const json::value& status) {
-  std::vector<TableRow> rows{
-      {"SEGMENT", "STATE", "RTT", "LOSS", "SENDING", "RECEIVING", "CONGESTION", "BUFFER", "LANES", "WHY"}};
+  std::vector<TableRow> rows{{"SEGMENT", "STATE", "RTT", "LOSS", "SENDING", "RECEIVING", "CONGESTION",
+                              "BUFFER", "LANES", "TRANSPORT", "FEC", "WHY"}};
   const json::array& segments = status.at("segments").as_array();
   for (const json::value& segment : segments) rows.push_back(row_of(segment));
   std::vector<std::string> reachable;

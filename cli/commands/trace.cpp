@@ -21,15 +21,17 @@ struct Options {
 
 TableRow with_direction(TableRow row, const json::value& direction) {
   if (direction.is_null()) return row;
-  row.insert(row.end(), {milliseconds_at(direction, "rtt_ms"), percent_at(direction, "loss"),
-                         rate_at(direction, "sending_bps"), text_at(direction, "congestion"),
-                         buffer_at(direction, "buffer_bytes"), json::serialize(direction.at("lanes"))});
+  const auto [transport, fec] = carriage_of(direction);
+  row.insert(row.end(),
+             {milliseconds_at(direction, "rtt_ms"), percent_at(direction, "loss"),
+              rate_at(direction, "sending_bps"), text_at(direction, "congestion"),
+              buffer_at(direction, "buffer_bytes"), json::serialize(direction.at("lanes")), transport, fec});
   return row;
 }
 
 std::string render(const json::value& trace) {
-  std::vector<TableRow> rows{
-      {"HOP", "SEGMENT", "STATE", "ECHO", "RTT", "LOSS", "SENDING", "CONGESTION", "BUFFER", "LANES"}};
+  std::vector<TableRow> rows{{"HOP", "SEGMENT", "STATE", "ECHO", "RTT", "LOSS", "SENDING", "CONGESTION",
+                              "BUFFER", "LANES", "TRANSPORT", "FEC"}};
   std::string notes;
   size_t number = 0;
   for (const json::value& hop : trace.at("hops").as_array()) {

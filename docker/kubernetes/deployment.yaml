@@ -33,6 +33,7 @@ spec:
             - {name: SHORTPIPE_LOG_FORMAT, value: json}
           ports:
             - {name: lanes, containerPort: 7443}
+            - {name: quic, containerPort: 7443, protocol: UDP}
             - {name: http, containerPort: 9743}
           livenessProbe:
             httpGet: {path: /healthz, port: http}

@@ -11,3 +11,5 @@ spec:
   selector: {app.kubernetes.io/name: shortpipe}
   ports:
     - {name: lanes, port: 7443, targetPort: lanes}
+    # For `transport: quic` and `mixed`. Remove it if your load balancer cannot mix protocols.
+    - {name: quic, port: 7443, targetPort: quic, protocol: UDP}

@@ -6,6 +6,7 @@
 #include <boost/json/value.hpp>
 
 #include "base/text.hpp"
+#include "relay/control/carriage_json.hpp"
 #include "relay/control/sharing_json.hpp"
 #include "relay/lane/neighbours.hpp"
 
@@ -21,28 +22,30 @@ json::object describe(const tunnel::Segment& segment, const std::string& self, c
   const tunnel::SharingReport sharing = segment.sharing();
   const tunnel::Measurements& measured = segment.tuner().measured();
   const tunnel::Choices& choices = segment.tuner().choices();
-  return {{"from", self},
-          {"to", segment.peer()},
-          {"name", name_or_null(segment.name())},
-          {"state", segment.up() ? "up" : "down"},
-          {"condition", segment.condition()},
-          {"standby", segment.state().standby},
-          {"error", segment.up() ? json::value() : json::value(neighbours.trouble(segment))},
-          {"rtt_ms", to_milliseconds(measured.rtt)},
-          {"min_rtt_ms", to_milliseconds(measured.min_rtt)},
-          {"loss", measured.loss},
-          {"sending_bps", whole(measured.sending)},
-          {"receiving_bps", whole(measured.receiving)},
-          {"capacity_bps", whole(measured.capacity)},
-          {"window_bytes", measured.window.count},
-          {"congestion", choices.congestion.name},
-          {"buffer_bytes",
-           choices.buffer.left_to_kernel ? json::value() : json::value(choices.buffer.size.count)},
-          {"lanes", choices.lanes.count},
-          {"reason", choices.reasons()},
-          {"rate_bps", whole_or_null(sharing.rate)},
-          {"classes", to_json(sharing.classes)},
-          {"busiest_hosts", to_json(sharing.busiest_hosts)}};
+  json::object fields{
+      {"from", self},
+      {"to", segment.peer()},
+      {"name", name_or_null(segment.name())},
+      {"state", segment.up() ? "up" : "down"},
+      {"condition", segment.condition()},
+      {"standby", segment.state().standby},
+      {"error", segment.up() ? json::value() : json::value(neighbours.trouble(segment))},
+      {"rtt_ms", to_milliseconds(measured.rtt)},
+      {"min_rtt_ms", to_milliseconds(measured.min_rtt)},
+      {"loss", measured.loss},
+      {"sending_bps", whole(measured.sending)},
+      {"receiving_bps", whole(measured.receiving)},
+      {"capacity_bps", whole(measured.capacity)},
+      {"window_bytes", measured.window.count},
+      {"congestion", choices.congestion.name},
+      {"buffer_bytes",
+       choices.buffer.left_to_kernel ? json::value() : json::value(choices.buffer.size.count)},
+      {"lanes", choices.lanes.count},
+      {"reason", segment.up() ? neighbours.explain(segment) : choices.reasons()},
+      {"rate_bps", whole_or_null(sharing.rate)},
+      {"classes", to_json(sharing.classes)},
+      {"busiest_hosts", to_json(sharing.busiest_hosts)}};
+  return with(segment.carriage(), std::move(fields));
 }
 
 json::object describe(const tunnel::Counters& counters) {

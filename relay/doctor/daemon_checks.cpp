@@ -40,9 +40,17 @@ Findings check_daemon(const std::string& control_socket) {
   const boost::json::value status = boost::json::parse(answer);
   Findings findings;
   for (const boost::json::value& segment : status.at("segments").as_array()) {
+    const std::string_view peer = segment.at("to").as_string();
+    if (const auto* fallback = segment.as_object().if_contains("fallback"); fallback && fallback->as_bool()) {
+      const std::string_view reason = segment.at("reason").as_string();
+      findings.push_back({Verdict::kWarning, "daemon",
+                          fmt::format("its segment to {} has fallen back to TCP; {}", peer,
+                                      reason.substr(0, reason.find(';'))),
+                          "iptables -I INPUT -p udp --dport PORT -j ACCEPT  # on the node that is dialled, "
+                          "and in its provider's firewall"});
+    }
     const boost::json::string* error = segment.at("error").if_string();
     if (error == nullptr) continue;
-    const std::string_view peer = segment.at("to").as_string();
     findings.push_back(
         {Verdict::kProblem, "daemon",
          fmt::format("its segment to {} is down: {}", peer, std::string_view(*error)),

@@ -66,6 +66,7 @@ Finding check_key(const config::NodeSetup& setup, const std::string& key_file) {
 Findings check_named_algorithms(const config::NodeSetup& setup) {
   std::vector<std::string> named;
   for (const config::Segment& segment : setup.network.segments) {
+    if (segment.transport == Transport::kQuic) continue;
     for (const size_t side : {0, 1}) {
       const std::optional<std::string>& name = segment.sent_by[side].congestion;
       if (segment.between[side] == setup.name && name && std::ranges::count(named, *name) == 0)

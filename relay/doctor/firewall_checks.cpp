@@ -84,6 +84,21 @@ void check_forward_chain(const Table& table, const FirewallChain& chain, Finding
                    chain.name, kTunName)});
 }
 
+void check_lane_port(const Table& table, const FirewallChain& chain, const std::string& protocol,
+                     uint16_t port, Findings& findings) {
+  const auto has_rule = [&](const char* verdict) {
+    return table.has_rule_with({protocol, "dport", std::to_string(port), verdict}) ||
+           table.has_rule_with({"th", "dport", std::to_string(port), verdict});
+  };
+  const bool named = has_rule("drop") || has_rule("reject");
+  if (has_rule("accept") || (!named && !chain.drops_by_default)) return;
+  findings.push_back(
+      {named ? Verdict::kProblem : Verdict::kWarning, "firewall",
+       fmt::format("the INPUT chain '{}' blocks the lane port {}{}{}", chain.name, port,
+                   protocol == "udp" ? " for QUIC" : "", named ? "" : ", unless a wider rule accepts it"),
+       fmt::format("nft insert rule {} {} dport {} accept", chain.name, protocol, port)});
+}
+
 void check_input_chain(const EdgeRole& role, const Table& table, const FirewallChain& chain,
                        Findings& findings) {
   if (!role.own.empty() && chain.drops_by_default &&
@@ -94,15 +109,9 @@ void check_input_chain(const EdgeRole& role, const Table& table, const FirewallC
                      chain.name),
          fmt::format("nft insert rule {} meta mark {:#x} accept", chain.name, kArrivedMark)});
   }
-  const std::string port = std::to_string(role.lane_port);
-  if (role.lane_port == 0 || table.has_rule_with({"dport", port, "accept"})) return;
-  const bool named =
-      table.has_rule_with({"dport", port, "drop"}) || table.has_rule_with({"dport", port, "reject"});
-  if (!named && !chain.drops_by_default) return;
-  findings.push_back({named ? Verdict::kProblem : Verdict::kWarning, "firewall",
-                      fmt::format("the INPUT chain '{}' blocks the lane port {}{}", chain.name, port,
-                                  named ? "" : ", unless a wider rule accepts it"),
-                      fmt::format("nft insert rule {} tcp dport {} accept", chain.name, port)});
+  if (role.lane_port == 0) return;
+  check_lane_port(table, chain, "tcp", role.lane_port, findings);
+  if (role.has_quic) check_lane_port(table, chain, "udp", role.lane_port, findings);
 }
 
 void check_legacy_iptables(const EdgeRole& role, Family family, Findings& findings) {

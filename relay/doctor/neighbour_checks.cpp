@@ -38,7 +38,7 @@ class Visit {
         neighbour_(neighbour),
         address_(*neighbour.address),
         timer_(loop),
-        tls_(identity, Tls::Role::kClient,
+        tls_(identity, TlsSession::Role::kClient,
              [this](const config::PublicKey& key) {
                return std::ranges::count(neighbour_.node.public_keys, key) > 0;
              }),

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "config/load.hpp"
 #include "os/congestion.hpp"
 #include "os/nftables.hpp"
 #include "os/socket.hpp"
@@ -58,7 +59,8 @@ Finding check_tproxy() {
   }
 }
 
-std::string command_to_allow(const std::string& algorithm, const std::vector<std::string>& usable) {
+std::string command_to_allow(const std::string& algorithm, std::vector<std::string> usable) {
+  std::erase(usable, kFixedRate);  // the kernel has another name for it
   return fmt::format(
       "modprobe tcp_{0}; sysctl -w net.ipv4.tcp_allowed_congestion_control='{1} {0}'"
       "  # then reload the daemon",
@@ -114,6 +116,10 @@ Findings check_edge_needs() {
 Findings check_resources() { return {check_algorithms(), check_buffers(), check_descriptors()}; }
 
 Finding report_unusable_algorithm(const std::string& name, const std::vector<std::string>& usable) {
+  if (name == kFixedRate) {
+    return {Verdict::kProblem, "algorithms", fmt::format("the file names {}", config::kFixedNeedsBpf),
+            "sudo shortpipe check FILE --node NAME --key-file KEY_FILE  # which loads it for the whole host"};
+  }
   return {Verdict::kProblem, "algorithms",
           fmt::format("the file names {}, which this kernel lacks or does not allow this user", name),
           command_to_allow(name, usable)};

@@ -29,7 +29,7 @@ HostSetup::HostSetup() {
 void HostSetup::take_over() {
   for (const os::KernelRoute& route : netlink_.routes_in(kOwnTables)) installed_.add(route);
   for (const os::PolicyRule& pattern : patterns_of_all_rules()) {
-    if (pattern.only_tcp) {
+    if (pattern.protocol != 0) {
       while (netlink_.remove_rule(pattern)) continue;  // for the lanes of an earlier file
     } else {
       installed_.rules.insert(pattern);

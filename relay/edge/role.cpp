@@ -23,7 +23,10 @@ EdgeRole::EdgeRole(const config::Network& network, const config::Node& self)
     if (node.internet_via == self.name) std::ranges::copy(prefixes_of(node), std::back_inserter(served));
     add_peer(node.address);
   }
-  for (const config::Segment& segment : network.segments) std::ranges::for_each(segment.address, add_peer);
+  for (const config::Segment& segment : network.segments) {
+    std::ranges::for_each(segment.address, add_peer);
+    has_quic |= segment.transport != Transport::kTcp && std::ranges::count(segment.between, self.name) > 0;
+  }
 }
 
 bool EdgeRole::forwards(Family family) const {

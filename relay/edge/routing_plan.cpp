@@ -1,5 +1,7 @@
 #include "relay/edge/routing_plan.hpp"
 
+#include <netinet/in.h>
+
 #include <algorithm>
 
 #include "relay/edge/marks.hpp"
@@ -74,19 +76,19 @@ void add_internet_rules(Rules& rules, Family family) {
 
 // Strict rp_filter checks a lane's incoming packets without their mark, and would expect those from a
 // neighbour inside a remote subnet to come from the TUN. It does see their ports.
-void exempt_lanes(Rules& rules, const EdgeRole& role) {
+void exempt_lanes(Rules& rules, const EdgeRole& role, uint8_t protocol) {
   for (const auto& [address, port] : role.peers) {
     if (!address.is_v4() || !contains(role.remote, address)) continue;
     // The check reads ports only if some rule that is not limited to lo asks for them.
     rules.insert({.priority = kLanes,
                   .to = Prefix::of_host(address),
-                  .only_tcp = true,
+                  .protocol = protocol,
                   .to_port = port,
                   .skip_to = kEnd});
     if (role.lane_port == 0) continue;
     rules.insert({.priority = kLanes,
                   .arriving_on = "lo",
-                  .only_tcp = true,
+                  .protocol = protocol,
                   .from_port = role.lane_port,
                   .skip_to = kEnd});
   }
@@ -135,12 +137,16 @@ RoutingPlan plan_routing(const EdgeRole& role, const std::set<Family>& families,
     plan.addresses.insert({Family::kIpv4, {192, 0, 0, 8}});
   for (const Family family : families)
     add_family(plan, role, family, source_for(role, family, host_addresses));
-  if (families.contains(Family::kIpv4)) exempt_lanes(plan.rules, role);
+  if (families.contains(Family::kIpv4)) {
+    exempt_lanes(plan.rules, role, IPPROTO_TCP);
+    if (role.has_quic) exempt_lanes(plan.rules, role, IPPROTO_UDP);
+  }
   return plan;
 }
 
 std::set<PolicyRule> patterns_of_all_rules() {
-  Rules rules{{.priority = kLanes, .only_tcp = true, .skip_to = kEnd}};
+  Rules rules{{.priority = kLanes, .protocol = IPPROTO_TCP, .skip_to = kEnd},
+              {.priority = kLanes, .protocol = IPPROTO_UDP, .skip_to = kEnd}};
   for (const Family family : {Family::kIpv4, Family::kIpv6}) {
     add_edge_rules(rules, family);
     add_internet_rules(rules, family);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "relay/control/carriage_json.hpp"
 #include "relay/control/sharing_json.hpp"
 
 namespace shortpipe::relay::http {
@@ -32,16 +33,17 @@ json::object describe_direction(const NetworkView::Segment& segment, size_t side
   constexpr std::array kStates{"up", "down", "unknown"};
   const Direction& direction = segment.sent_by[side];
   const Tuning& tuning = direction.tuning;
-  return {{"from", segment.between[side]},
-          {"to", segment.between[1 - side]},
-          {"state", kStates.at(static_cast<size_t>(direction.state))},
-          {"rtt_ms", to_milliseconds(direction.rtt)},
-          {"loss", std::isfinite(direction.loss) ? direction.loss : 0},
-          {"sending_bps", whole(direction.sending)},
-          {"congestion", text_or_null(tuning.congestion)},
-          {"buffer_bytes", tuning.buffer ? json::value(tuning.buffer->count) : json::value()},
-          {"lanes", tuning.lanes},
-          {"why", text_or_null(direction.why)}};
+  return with(tuning.carriage,
+              {{"from", segment.between[side]},
+               {"to", segment.between[1 - side]},
+               {"state", kStates.at(static_cast<size_t>(direction.state))},
+               {"rtt_ms", to_milliseconds(direction.rtt)},
+               {"loss", std::isfinite(direction.loss) ? direction.loss : 0},
+               {"sending_bps", whole(direction.sending)},
+               {"congestion", text_or_null(tuning.congestion)},
+               {"buffer_bytes", tuning.buffer ? json::value(tuning.buffer->count) : json::value()},
+               {"lanes", tuning.lanes},
+               {"why", text_or_null(direction.why)}});
 }
 
 json::object describe_segment(const NetworkView::Segment& segment) {

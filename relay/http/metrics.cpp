@@ -80,7 +80,7 @@ void add_segments(std::vector<prometheus::MetricFamily>& all, const Vitals& vita
        [](const Segment& s) { return to_seconds(s.measured.rtt); });
   each("min_rtt_seconds", "The least recent round trip.",
        [](const Segment& s) { return to_seconds(s.measured.min_rtt); });
-  each("loss_ratio", "The share of recent packets that were retransmitted.",
+  each("loss_ratio", "The share of recent packets that were lost.",
        [](const Segment& s) { return s.measured.loss; });
   each("sent_bytes_total", "Bytes delivered to the neighbour.",
        [](const Segment& s) { return s.measured.sent.count; });
@@ -97,13 +97,24 @@ void add_segments(std::vector<prometheus::MetricFamily>& all, const Vitals& vita
   each("rate_limit_bytes_per_second", "The rate that it is shaped to; 0 for none.",
        [](const Segment& s) { return bytes_per_second(s.sharing.rate.value_or(Rate())); });
   each("lanes", "The chosen number of bulk lanes.", [](const Segment& s) { return s.tuning.lanes; });
+  each("fallback", "Whether it is on TCP because QUIC does not get through.",
+       [](const Segment& s) { return s.tuning.carriage.fallback; });
+  each("fec_ratio", "Repairs for each original, in a full block of datagrams.", [](const Segment& s) {
+    return s.tuning.carriage.repairs / std::max<double>(s.tuning.carriage.originals, 1);
+  });
 
-  Family congestion(all, "segment_congestion_info", "The chosen congestion control.");
-  for (const Segment& segment : vitals.segments) {
-    Labels labels = labels_of(vitals, segment);
-    labels.push_back({"algorithm", segment.tuning.congestion});
-    congestion.add(1, std::move(labels));
-  }
+  const auto info = [&](const std::string& name, const char* label, std::string_view help, auto text_of) {
+    Family family(all, "segment_" + name + "_info", help);
+    for (const Segment& segment : vitals.segments) {
+      Labels labels = labels_of(vitals, segment);
+      labels.push_back({label, text_of(segment.tuning)});
+      family.add(1, std::move(labels));
+    }
+  };
+  info("congestion", "algorithm", "The chosen congestion control.",
+       [](const Tuning& t) { return t.congestion; });
+  info("transport", "transport", "The transport in use.",
+       [](const Tuning& t) { return to_string(t.carriage.transport); });
 }
 
 }  // namespace

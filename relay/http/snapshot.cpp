@@ -17,14 +17,14 @@ Tuning tuning_of(const tunnel::Segment& segment) {
   const tunnel::Choices& choices = segment.tuner().choices();
   return {choices.congestion.name,
           choices.buffer.left_to_kernel ? std::nullopt : std::optional(choices.buffer.size),
-          choices.lanes.count};
+          choices.lanes.count, segment.carriage()};
 }
 
 Direction own_direction(const tunnel::Segment& segment, const Neighbours& neighbours) {
   if (!segment.up()) return {.state = Direction::State::kDown, .why = neighbours.trouble(segment)};
   const tunnel::Measurements& measured = segment.tuner().measured();
   return {Direction::State::kUp, measured.rtt,       measured.loss,
-          measured.sending,      tuning_of(segment), segment.tuner().choices().reasons()};
+          measured.sending,      tuning_of(segment), neighbours.explain(segment)};
 }
 
 Direction flooded_direction(const tunnel::NodeState* sender, tunnel::SegmentId id) {
@@ -33,8 +33,11 @@ Direction flooded_direction(const tunnel::NodeState* sender, tunnel::SegmentId i
   if (told == sender->segments.end()) return {.why = "not in its sender's network file"};
   if (!told->up) return {.state = Direction::State::kDown};
   const auto buffer = told->buffer.count > 0 ? std::optional(told->buffer) : std::nullopt;
-  return {
-      Direction::State::kUp, told->rtt, told->loss, told->sending, {told->congestion, buffer, told->lanes}};
+  return {Direction::State::kUp,
+          told->rtt,
+          told->loss,
+          told->sending,
+          {told->congestion, buffer, told->lanes, told->carriage}};
 }
 
 }  // namespace

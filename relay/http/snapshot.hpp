@@ -8,6 +8,7 @@
 #include "tunnel/counters.hpp"
 #include "tunnel/schedule/reports.hpp"
 #include "tunnel/tuning/meter.hpp"
+#include "tunnel/wire/carriage.hpp"
 #include "tunnel/wire/ids.hpp"
 
 namespace shortpipe::tunnel {
@@ -26,6 +27,7 @@ struct Tuning {
   std::string congestion;
   std::optional<Bytes> buffer;  // unset: left to the kernel
   unsigned lanes = 0;
+  tunnel::Carriage carriage;
 };
 
 // This node. Taking it costs nothing for each flow or distant node.

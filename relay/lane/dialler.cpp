@@ -1,6 +1,10 @@
 #include "relay/lane/dialler.hpp"
 
+#include <cstring>
+
+#include "os/socket.hpp"
 #include "relay/lane/lane_socket.hpp"
+#include "relay/quic/quic_lane.hpp"
 
 namespace shortpipe::relay {
 
@@ -8,53 +12,106 @@ namespace shortpipe::relay {
 constexpr Duration kConnectPatience = 2500ms;
 constexpr Duration kFirstBackOff = 100ms;
 constexpr Duration kLongestBackOff = 1s;
+// For QUIC, while TCP carries the segment.
+constexpr Duration kLongestFallbackBackOff = 30s;
 
 void Dialler::maintain() {
+  maintain_quic();
+  maintain_tcp();
+}
+
+void Dialler::maintain_tcp() {
+  if (!segment_.wants_tcp()) {
+    if (segment_.can_spare_tcp() || std::ranges::none_of(slots_, &Slot::in_use)) slots_.clear();
+    return;
+  }
   // A lane that the tuner no longer uses stays open, and warm, until it breaks.
   const size_t wanted = 1 + (segment_.up() ? segment_.bulk_lanes_wanted() : 1);
   if (slots_.size() < wanted) slots_.resize(wanted);
   for (size_t lane = 0; lane < wanted; ++lane) {
-    Slot& slot = slots_[lane];
     // With another version of the file, the peer may have dialled it.
-    if (!slot.connector && !slot.session && !segment_.has_lane(lane) &&
-        home_.node.context().now >= slot.retry_at)
-      dial(slot, static_cast<uint8_t>(lane));
+    if (slots_[lane].is_due(home_.node.context().now) && !segment_.has_lane(lane))
+      dial_tcp(slots_[lane], static_cast<uint8_t>(lane));
   }
+}
+
+void Dialler::maintain_quic() {
+  // Whatever took the segment down, or brought it back, may have cleared the way for UDP too.
+  if (std::exchange(was_up_, segment_.up()) != was_up_) {
+    quic_.retry_at = std::min(quic_.retry_at, home_.node.context().now + kFirstBackOff);
+    quic_.back_off = {};
+  }
+  if (!segment_.wants_quic()) {
+    if (segment_.can_spare_quic() || !quic_.in_use()) quic_ = {};
+    return;
+  }
+  if (!quic_.is_due(home_.node.context().now) || segment_.has_quic()) return;
+  quic_.lookup.emplace(home_.tcp.loop, way().dial->host,
+                       [this](const std::vector<IpAddress>& found, const std::string& error) {
+                         quic_.lookup.reset();
+                         found.empty() ? on_unreachable(quic_, error)
+                                       : dial_quic(found[quic_failures_ % found.size()]);
+                       });
 }
 
 void Dialler::close_misfits(const LinkPlans& plans) {
-  for (Slot& slot : slots_) {
+  const auto close_misfit = [&](Slot& slot) {
     if (slot.session && !slot.session->fits(plans)) slot.session.reset();
-  }
+  };
+  std::ranges::for_each(slots_, close_misfit);
+  close_misfit(quic_);
+  // The new file may be what QUIC was waiting for.
+  quic_.retry_at = {};
+  quic_.back_off = {};
 }
 
-void Dialler::dial(Slot& slot, uint8_t lane) {
-  const LinkPlan::Way way = home_.plans.at(segment_.id()).way;
-  const auto prepare = [this, way](const os::Fd& socket) {
-    prepare_lane_socket(socket, home_.bypass_tun);
+void Dialler::dial_tcp(Slot& slot, uint8_t lane) {
+  const auto prepare = [this](const os::Fd& socket) {
+    prepare_lane_socket(socket, home_.has_tun);
     if (const uint16_t size = segment_.max_segment_size()) limit_segment_size(socket, size);
-    return !way.interface || bind_to_interface(socket, *way.interface);
+    return !way().interface || bind_to_interface(socket, *way().interface);
   };
-  const auto connected = [this, &slot, lane, way](Connector::Result result) {
+  const auto connected = [this, &slot, lane](Connector::Result result) {
     slot.connector.reset();
-    if (!result.socket) {
-      const std::string place = to_string(*way.dial) + (way.interface ? " by " + *way.interface : "");
-      return on_ended(slot,
-                      {TcpLane::Fault::kClosed, "cannot reach " + place + ": " + result.why, segment_.id()});
-    }
-    slot.session =
-        std::make_unique<Session>(home_, std::move(result.socket), Session::Wanted{segment_.id(), lane},
-                                  [this, &slot](const Session::Ending& ending) { on_ended(slot, ending); });
+    if (!result.socket) return on_unreachable(slot, result.why);
+    start_session(slot, lane, [&](SecureLane::Owner& owner) {
+      return std::make_unique<TcpLane>(home_.tcp, std::move(result.socket), TlsSession::Role::kClient, owner);
+    });
   };
   slot.connector =
-      std::make_unique<Connector>(home_.lanes.loop, *way.dial, kConnectPatience, prepare, connected);
+      std::make_unique<Connector>(home_.tcp.loop, *way().dial, kConnectPatience, prepare, connected);
 }
 
-void Dialler::on_ended(Slot& slot, const Session::Ending& ending) {
-  slot.back_off =
-      ending.was_in_use ? kFirstBackOff : std::clamp(2 * slot.back_off, kFirstBackOff, kLongestBackOff);
+void Dialler::dial_quic(const IpAddress& address) {
+  os::Fd socket = os::udp_socket(address.family);
+  if (!socket || (way().interface && !bind_to_interface(socket, *way().interface)))
+    return on_unreachable(quic_, std::strerror(errno));
+  if (home_.has_tun) bypass_tun(socket);
+  start_session(quic_, 0, [&](SecureLane::Owner& owner) {
+    return quic::dial_lane(home_.quic, std::move(socket), {address, way().dial->port}, owner);
+  });
+}
+
+void Dialler::start_session(Slot& slot, uint8_t lane, const Session::MakeLane& make_lane) {
+  slot.session =
+      std::make_unique<Session>(home_, make_lane, Session::Wanted{segment_.id(), lane},
+                                [this, &slot](const Session::Ending& ending) { on_ended(slot, ending); });
+}
+
+void Dialler::on_unreachable(Slot& slot, const std::string& why) {
+  on_ended(slot, {SecureLane::Fault::kUnreachable, why, segment_.id(), false, &slot == &quic_});
+}
+
+void Dialler::on_ended(Slot& slot, Session::Ending ending) {
+  const Duration longest = ending.was_quic && segment_.up() ? kLongestFallbackBackOff : kLongestBackOff;
+  slot.back_off = ending.was_in_use ? kFirstBackOff : std::clamp(2 * slot.back_off, kFirstBackOff, longest);
   slot.retry_at = home_.node.context().now + slot.back_off;
   slot.session.reset();
+  if (ending.was_quic && !ending.was_in_use) ++quic_failures_;
+  if (ending.fault == SecureLane::Fault::kUnreachable) {
+    const std::string by = way().interface ? " by " + *way().interface : "";
+    ending.why = "cannot reach " + to_string(*way().dial) + by + ": " + ending.why;
+  }
   report_(ending);
 }
 

@@ -7,7 +7,7 @@
 
 namespace shortpipe::relay {
 
-// Keeps as many lanes open to one neighbour as their segment wants.
+// Keeps those lanes open to one neighbour that their segment wants.
 class Dialler {
  public:
   Dialler(Session::Home& home, tunnel::Segment& segment, Session::Ended report)
@@ -19,19 +19,32 @@ class Dialler {
 
  private:
   struct Slot {
-    std::unique_ptr<Connector> connector;
+    std::unique_ptr<Connector> connector;  // for TCP
+    std::optional<Lookup> lookup;          // for QUIC
     std::unique_ptr<Session> session;
     Time retry_at;
     Duration back_off{};
+
+    bool is_due(Time now) const { return !connector && !lookup && !session && now >= retry_at; }
+    bool in_use() const { return session && session->in_use(); }
   };
 
-  void dial(Slot& slot, uint8_t lane);
-  void on_ended(Slot& slot, const Session::Ending& ending);
+  void maintain_tcp();
+  void maintain_quic();
+  void dial_tcp(Slot& slot, uint8_t lane);
+  void dial_quic(const IpAddress& address);
+  void start_session(Slot& slot, uint8_t lane, const Session::MakeLane& make_lane);
+  void on_unreachable(Slot& slot, const std::string& why);
+  void on_ended(Slot& slot, Session::Ending ending);
+  const LinkPlan::Way& way() const { return home_.plans.at(segment_.id()).way; }
 
   Session::Home& home_;
   tunnel::Segment& segment_;
   Session::Ended report_;
   std::deque<Slot> slots_;
+  Slot quic_;
+  size_t quic_failures_ = 0;  // each try takes the next of the name's addresses
+  bool was_up_ = false;
 };
 
 }  // namespace shortpipe::relay

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <gnutls/abstract.h>
+#include <gnutls/crypto.h>
 #include <gnutls/x509.h>
 
 #include <algorithm>
@@ -24,10 +25,18 @@ std::shared_ptr<Object> make(int (*create)(Object**), void (*destroy)(Object*)) 
   return {object, destroy};
 }
 
+std::shared_ptr<gnutls_priority_st> parse_priorities(const std::string& text) {
+  gnutls_priority_t parsed = nullptr;
+  require(gnutls_priority_init(&parsed, text.c_str(), nullptr));
+  return {parsed, gnutls_priority_deinit};
+}
+
 }  // namespace
 
 Identity::Identity(const config::PrivateKey& key)
-    : credentials_(make(gnutls_certificate_allocate_credentials, gnutls_certificate_free_credentials)) {
+    : credentials_(make(gnutls_certificate_allocate_credentials, gnutls_certificate_free_credentials)),
+      tcp_priorities_(parse_priorities(kPriorities)),
+      quic_priorities_(parse_priorities(std::string(kPriorities) + ":%DISABLE_TLS13_COMPAT_MODE")) {
   config::PrivateKey secret = key;
   config::PublicKey open = config::public_key_of(key);
   const gnutls_datum_t seed{secret.seed.data(), sizeof secret.seed};
@@ -47,9 +56,9 @@ Identity::Identity(const config::PrivateKey& key)
   require(gnutls_x509_crt_sign2(certificate, certificate, signer.get(), GNUTLS_DIG_SHA512, 0));
   require(gnutls_certificate_set_x509_key(credentials(), &certificate, 1, signer.get()));
 
-  gnutls_priority_t parsed = nullptr;
-  require(gnutls_priority_init(&parsed, kPriorities, nullptr));
-  priorities_ = {parsed, gnutls_priority_deinit};
+  const std::string_view purpose = "shortpipe QUIC tokens";
+  require(gnutls_hmac_fast(GNUTLS_MAC_SHA256, seed.data, seed.size, purpose.data(), purpose.size(),
+                           token_secret_.data()));
 }
 
 std::optional<config::PublicKey> key_in_certificate(const gnutls_datum_t& certificate) {

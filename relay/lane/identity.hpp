@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/transport.hpp"
 #include "config/keys.hpp"
 
 namespace shortpipe::relay {
@@ -16,11 +17,17 @@ class Identity {
   explicit Identity(const config::PrivateKey& key);
 
   gnutls_certificate_credentials_t credentials() const { return credentials_.get(); }
-  gnutls_priority_t priorities() const { return priorities_.get(); }
+  gnutls_priority_t priorities(Transport transport) const {
+    return (transport == Transport::kTcp ? tcp_priorities_ : quic_priorities_).get();
+  }
+  // For QUIC's tokens. It follows from the key, so a restarted node can reset its old connections.
+  const std::array<uint8_t, 32>& token_secret() const { return token_secret_; }
 
  private:
   std::shared_ptr<gnutls_certificate_credentials_st> credentials_;
-  std::shared_ptr<gnutls_priority_st> priorities_;
+  std::shared_ptr<gnutls_priority_st> tcp_priorities_;
+  std::shared_ptr<gnutls_priority_st> quic_priorities_;
+  std::array<uint8_t, 32> token_secret_{};
 };
 
 std::optional<config::PublicKey> key_in_certificate(const gnutls_datum_t& certificate);

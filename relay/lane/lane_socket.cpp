@@ -21,8 +21,10 @@ int as_int(Bytes size) { return static_cast<int>(size.count); }
 
 }  // namespace
 
-void prepare_lane_socket(const os::Fd& socket, bool bypass_tun) {
-  if (bypass_tun) os::set_option(socket, SOL_SOCKET, SO_MARK, kLaneMark);
+void bypass_tun(const os::Fd& socket) { os::set_option(socket, SOL_SOCKET, SO_MARK, kLaneMark); }
+
+void prepare_lane_socket(const os::Fd& socket, bool has_tun) {
+  if (has_tun) bypass_tun(socket);
   // The handshake fixes the window scale by the buffer's size at that moment.
   os::force_receive_buffer(socket, tunnel::kMostBuffer);
   os::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
@@ -51,7 +53,6 @@ void settle_lane_socket(const os::Fd& socket) {
 
 void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from,
                       const tunnel::LaneSettings& to) {
-  if (to.congestion != from.congestion) os::set_congestion_control(socket.get(), to.congestion);
   if (to.send_buffer && to.send_buffer != from.send_buffer &&
       !os::set_option(socket, SOL_SOCKET, SO_SNDBUFFORCE, as_int(*to.send_buffer))) {
     os::set_option(socket, SOL_SOCKET, SO_SNDBUF, as_int(*to.send_buffer));
@@ -60,6 +61,8 @@ void tune_lane_socket(const os::Fd& socket, const tunnel::LaneSettings& from,
     os::set_option(socket, SOL_SOCKET, SO_MAX_PACING_RATE,
                    to.pacing_limit ? (*to.pacing_limit * 1s).count : UINT64_MAX);
   }
+  // After the rate, which `fixed` starts from.
+  if (to.congestion != from.congestion) os::set_congestion_control(socket.get(), to.congestion);
   if (to.receive_buffer != from.receive_buffer) os::force_receive_buffer(socket, to.receive_buffer);
   if (to.unsent_limit != from.unsent_limit)
     os::set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, as_int(to.unsent_limit));

@@ -6,8 +6,10 @@
 // The options and statistics of a lane's TCP socket.
 namespace shortpipe::relay {
 
-// Before `connect` or `listen`. With `bypass_tun`, the socket ignores the routes into this node's TUN.
-void prepare_lane_socket(const os::Fd& socket, bool bypass_tun);
+// Makes it ignore the routes into this node's TUN. This and `bind_to_interface` suit UDP too.
+void bypass_tun(const os::Fd& socket);
+// Before `connect` or `listen`.
+void prepare_lane_socket(const os::Fd& socket, bool has_tun);
 // Before `connect`. It binds the peer too, which is told in the SYN.
 void limit_segment_size(const os::Fd& socket, uint16_t size);
 bool bind_to_interface(const os::Fd& socket, const std::string& name);

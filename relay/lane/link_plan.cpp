@@ -13,7 +13,8 @@ LinkPlans plan_links(const config::NodeSetup& setup) {
     plans[tunnel::segment_id(a, b, segment.name)] = {
         segment.name.empty() ? peer.name : peer.name + " (" + segment.name + ")",
         peer.public_keys,
-        {dials ? setup.network.address_of(segment, 1 - own) : std::nullopt, segment.interface[own]}};
+        {dials ? setup.network.address_of(segment, 1 - own) : std::nullopt, segment.interface[own]},
+        segment.transport};
   }
   return plans;
 }

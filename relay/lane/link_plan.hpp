@@ -19,6 +19,7 @@ struct LinkPlan {
   std::string title;  // for the log
   std::vector<config::PublicKey> keys;
   Way way;
+  Transport transport = Transport::kTcp;
 
   bool welcomes(const config::PublicKey& key) const { return std::ranges::find(keys, key) != keys.end(); }
 };

@@ -3,20 +3,44 @@
 #include "os/socket.hpp"
 #include "relay/lane/lane_socket.hpp"
 #include "relay/log.hpp"
+#include "relay/quic/quic_lane.hpp"
+#include "relay/quic/reception.hpp"
 
 namespace shortpipe::relay {
 
-using Fault = TcpLane::Fault;
+using Fault = SecureLane::Fault;
 
 // Beyond this many unfinished handshakes the oldest is closed, so idle strangers cannot shut a neighbour out.
 constexpr ptrdiff_t kMaxNewcomers = 512;
 
 Neighbours::Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& setup)
     : identity_(setup.key),
-      home_{{loop, identity_, node.context().memory}, node, plan_links(setup), setup.self().has_hosts()},
+      home_{{loop, identity_, node.context().memory},
+            {loop, identity_, node.context().memory, node.context().now},
+            node,
+            plan_links(setup),
+            setup.self().has_hosts()},
       counters_(node.context().counters) {
   add_links();
   if (setup.self().listen) listen(*setup.self().listen);
+  prepare(setup);
+}
+
+Neighbours::~Neighbours() = default;
+
+void Neighbours::prepare(const config::NodeSetup& setup) {
+  const auto has_quic = [](const auto& plan) { return plan.second.transport != Transport::kTcp; };
+  if (reception_ || !setup.self().listen || std::ranges::none_of(plan_links(setup), has_quic)) return;
+  Endpoint local = *setup.self().listen;
+  os::Fd socket = os::listening_socket(local, SOCK_DGRAM);
+  if (home_.has_tun) bypass_tun(socket);
+  if (!os::bind_to(socket, local)) os::throw_errno("listen for QUIC on UDP " + to_string(local));
+  reception_ =
+      std::make_unique<quic::Reception>(home_.quic, std::move(socket), [this](const quic::Caller& caller) {
+        accept(caller.path.remote,
+               [&](SecureLane::Owner& owner) { return quic::accept_lane(home_.quic, caller, owner); });
+      });
+  log::info("listening for QUIC on UDP {}", to_string(local));
 }
 
 void Neighbours::reconfigure(const config::NodeSetup& setup, const Callback& change_node) {
@@ -37,25 +61,26 @@ void Neighbours::reconfigure(const config::NodeSetup& setup, const Callback& cha
 void Neighbours::add_links() {
   for (auto& [id, segment] : home_.node.mesh().segments()) {
     if (links_.contains(id)) continue;
-    const std::optional<HostPort>& address = home_.plans.at(id).way.dial;
     Link& link = links_[id];
     link.segment = &segment;
-    link.trouble = address ? "dialling " + to_string(*address) : "waiting for it to dial";
-    if (address)
+    if (home_.plans.at(id).way.dial)
       link.dialler.emplace(home_, segment, [this](const Session::Ending& ending) { on_ended(ending, ""); });
   }
 }
 
 void Neighbours::listen(Endpoint local) {
   os::Fd socket = os::listening_socket(local);
-  prepare_lane_socket(socket, home_.bypass_tun);
+  prepare_lane_socket(socket, home_.has_tun);
   os::start_listening(socket, local);
-  listener_.emplace(home_.lanes.loop, std::move(socket),
-                    [this](os::Fd lane, const Endpoint& remote) { accept(std::move(lane), remote); });
+  listener_.emplace(home_.tcp.loop, std::move(socket), [this](os::Fd lane, const Endpoint& remote) {
+    accept(remote, [&](SecureLane::Owner& owner) {
+      return std::make_unique<TcpLane>(home_.tcp, std::move(lane), TlsSession::Role::kServer, owner);
+    });
+  });
   log::info("listening for neighbours on {}", to_string(local));
 }
 
-void Neighbours::accept(os::Fd socket, const Endpoint& remote) {
+void Neighbours::accept(const Endpoint& remote, const Session::MakeLane& make_lane) {
   if (!doorman_.admits(home_.node.context().now, remote.address, is_familiar(remote.address))) {
     ++counters_.lanes_refused;
     return log_stranger(to_string(remote), "too many connections");
@@ -64,7 +89,7 @@ void Neighbours::accept(os::Fd socket, const Endpoint& remote) {
   std::list<Visitor> added(1);
   const auto place = added.begin();
   place->address = remote.address;
-  place->session.emplace(home_, std::move(socket), std::nullopt,
+  place->session.emplace(home_, make_lane, std::nullopt,
                          [this, place, remote](const Session::Ending& ending) {
                            if (ending.was_in_use) links_.at(*ending.segment).came_from = remote.address;
                            accepted_.erase(place);
@@ -94,8 +119,29 @@ void Neighbours::on_ended(const Session::Ending& ending, const std::string& remo
   if (ending.fault == Fault::kBadFrame) ++counters_.lanes_bad_frame;
 
   if (!ending.segment) return log_stranger(remote, ending.why);
-  const bool is_news = std::exchange(links_.at(*ending.segment).trouble, ending.why) != ending.why;
-  if (is_news) log::warn("lane to {}: {}", home_.plans.at(*ending.segment).title, ending.why);
+  Link& link = links_.at(*ending.segment);
+  const bool is_news =
+      std::exchange(ending.was_quic ? link.quic_trouble : link.trouble, ending.why) != ending.why;
+  if (is_news)
+    log::warn("{}lane to {}: {}", ending.was_quic ? "QUIC " : "", home_.plans.at(*ending.segment).title,
+              ending.why);
+}
+
+std::string Neighbours::trouble(const tunnel::Segment& segment) const {
+  const Link& link = links_.at(segment.id());
+  if (segment.carriage().fallback)
+    return link.quic_trouble.empty() ? "no connection gets through" : link.quic_trouble;
+  if (!link.trouble.empty()) return link.trouble;
+  if (segment.wants_quic() && !link.quic_trouble.empty()) return link.quic_trouble;
+  if (segment.breaks() > 0) return "its lanes closed";
+  const std::optional<HostPort>& address = home_.plans.at(segment.id()).way.dial;
+  return address ? "dialling " + to_string(*address) : "waiting for it to dial";
+}
+
+std::string Neighbours::explain(const tunnel::Segment& segment) const {
+  if (!segment.up()) return trouble(segment);
+  const std::string fallback = segment.carriage().fallback ? "no QUIC: " + trouble(segment) + "; " : "";
+  return fallback + segment.tuner().choices().reasons();
 }
 
 // Any public port is scanned all day.
@@ -106,11 +152,12 @@ void Neighbours::log_stranger(const std::string& remote, const std::string& why)
   log::warn("refused {}: {}", remote, why);
 }
 
-void Neighbours::maintain() {
+std::optional<Time> Neighbours::maintain() {
   for (auto& [id, link] : links_) {
     if (link.dialler) link.dialler->maintain();
     log_changes(link);
   }
+  return home_.quic.serve();
 }
 
 void Neighbours::log_changes(Link& link) const {
@@ -120,14 +167,26 @@ void Neighbours::log_changes(Link& link) const {
   if (std::exchange(link.logged_state, state) != state) {
     state == "up" ? log::info("segment to {} is up", title())
                   : log::warn("segment to {} is {}", title(), state);
-    if (segment.up()) link.trouble = "its lanes closed";
+    if (segment.up()) link.trouble.clear();
+  }
+  if (segment.has_quic()) link.quic_trouble.clear();
+  if (const bool fallback = segment.carriage().fallback;
+      std::exchange(link.logged_fallback, fallback) != fallback) {
+    if (fallback)
+      log::warn("segment to {} has fallen back to TCP, and will try QUIC again: {}", title(),
+                trouble(segment));
+    if (segment.has_quic()) log::info("segment to {} is back on QUIC", title());
   }
   const tunnel::Choices& choices = segment.tuner().choices();
-  if (link.logged_congestion == choices.congestion.name && link.logged_lanes == choices.lanes.count) return;
+  if (link.logged_congestion == choices.congestion.name && link.logged_lanes == choices.lanes.count &&
+      link.logged_transport == segment.transport())
+    return;
+  link.logged_transport = segment.transport();
   link.logged_congestion = choices.congestion.name;
   link.logged_lanes = choices.lanes.count;
-  log::info("sending to {} with {} on {} bulk lane(s): {}", title(), choices.congestion.name,
-            choices.lanes.count, choices.reasons());
+  const std::string lanes =
+      segment.transport() == Transport::kQuic ? "QUIC" : fmt::format("{} bulk lane(s)", choices.lanes.count);
+  log::info("sending to {} with {} on {}: {}", title(), choices.congestion.name, lanes, choices.reasons());
 }
 
 }  // namespace shortpipe::relay

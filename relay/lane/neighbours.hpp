@@ -10,18 +10,27 @@
 
 namespace shortpipe::relay {
 
+namespace quic {
+class Reception;
+}
+
 // All of a node's lanes: it dials some neighbours, is dialled by the others, and reports what goes wrong.
 class Neighbours {
  public:
   Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& setup);
+  ~Neighbours();
 
+  // What can fail of a reload: opening the UDP port for a first QUIC segment. It then stays open.
+  void prepare(const config::NodeSetup& setup);
   // Closes the lanes that the new setup does not allow, then lets `change_node` add and remove segments.
   void reconfigure(const config::NodeSetup& setup, const Callback& change_node);
-  // Called at each turn of the loop.
-  void maintain();
+  // Called at each turn of the loop. Returns when the next is wanted.
+  std::optional<Time> maintain();
 
-  // Why the segment is down.
-  const std::string& trouble(const tunnel::Segment& segment) const { return links_.at(segment.id()).trouble; }
+  // Why the segment is down, or has fallen back to TCP.
+  std::string trouble(const tunnel::Segment& segment) const;
+  // That, and why it is tuned as it is.
+  std::string explain(const tunnel::Segment& segment) const;
 
  private:
   struct Link {
@@ -29,9 +38,12 @@ class Neighbours {
     std::optional<Dialler> dialler;
     std::optional<IpAddress> came_from;
     std::string trouble;
+    std::string quic_trouble;
+    bool logged_fallback = false;
     std::string_view logged_state = "down";
     std::string logged_congestion;
     unsigned logged_lanes = 0;
+    Transport logged_transport = Transport::kTcp;
   };
   struct Visitor {
     IpAddress address;
@@ -40,7 +52,7 @@ class Neighbours {
 
   void add_links();
   void listen(Endpoint local);
-  void accept(os::Fd socket, const Endpoint& remote);
+  void accept(const Endpoint& remote, const Session::MakeLane& make_lane);
   bool is_familiar(const IpAddress& address) const;
   void make_room();
   void on_ended(const Session::Ending& ending, const std::string& remote);
@@ -53,6 +65,7 @@ class Neighbours {
   Doorman doorman_;
   Time stranger_logged_at_;
   std::map<tunnel::SegmentId, Link> links_;
+  std::unique_ptr<quic::Reception> reception_;
   std::list<Visitor> accepted_;  // oldest first
   std::optional<Listener> listener_;
 };

@@ -2,19 +2,21 @@
 
 #include "relay/lane/link_plan.hpp"
 #include "relay/lane/tcp_lane.hpp"
+#include "relay/quic/port.hpp"
 #include "tunnel/node.hpp"
 
 namespace shortpipe::relay {
 
 // One connection's life as a lane: whose key it shows, the exchange of HELLOs, then its frames to the node.
-class Session final : public TcpLane::Owner {
+class Session final : public SecureLane::Owner {
  public:
   // What all of a node's sessions share.
   struct Home {
-    TcpLane::Shared lanes;
+    TcpLane::Shared tcp;
+    quic::Shared quic;
     tunnel::Node& node;
     LinkPlans plans;
-    bool bypass_tun = false;
+    bool has_tun = false;
   };
   // What a dialler opens.
   struct Wanted {
@@ -22,14 +24,16 @@ class Session final : public TcpLane::Owner {
     uint8_t lane = 0;
   };
   struct Ending {
-    TcpLane::Fault fault;
+    SecureLane::Fault fault;
     std::string why;
     std::optional<tunnel::SegmentId> segment;  // unset for a stranger
     bool was_in_use = false;
+    bool was_quic = false;
   };
   using Ended = std::function<void(const Ending&)>;
+  using MakeLane = std::function<std::unique_ptr<SecureLane>(SecureLane::Owner&)>;
 
-  Session(Home& home, os::Fd socket, std::optional<Wanted> dialled, Ended ended);
+  Session(Home& home, const MakeLane& make_lane, std::optional<Wanted> dialled, Ended ended);
   ~Session() override;
 
   bool in_use() const { return attached_ != nullptr; }
@@ -42,7 +46,8 @@ class Session final : public TcpLane::Owner {
   bool is_welcome(const config::PublicKey& key) override;
   void on_secured() override;
   void on_frame(tunnel::Frame frame) override;
-  void on_closed(TcpLane::Fault fault, const std::string& why) override;
+  void on_datagram(ByteView datagram) override;
+  void on_closed(SecureLane::Fault fault, const std::string& why) override;
   void on_hello(const tunnel::Frame& frame);
   void say_hello(uint8_t lane);
   void detach();
@@ -53,7 +58,7 @@ class Session final : public TcpLane::Owner {
   std::optional<config::PublicKey> key_;
   std::optional<tunnel::SegmentId> segment_;
   tunnel::Segment* attached_ = nullptr;
-  TcpLane lane_;
+  std::unique_ptr<SecureLane> lane_;
 };
 
 }  // namespace shortpipe::relay

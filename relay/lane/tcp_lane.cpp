@@ -10,30 +10,20 @@
 
 namespace shortpipe::relay {
 
-constexpr Duration kHandshakeLimit = 10s;
 // More would fall out of the CPU's cache before the kernel copies it.
 constexpr uint64_t kLargestWrite = 256 * 1024;
 constexpr size_t kRecordSize = 16 * 1024;
 
-TcpLane::TcpLane(Shared& shared, os::Fd socket, Tls::Role role, Owner& owner)
-    : shared_(shared),
-      owner_(owner),
+TcpLane::TcpLane(Shared& shared, os::Fd socket, TlsSession::Role role, Owner& owner)
+    : SecureLane(shared.loop, owner),
+      shared_(shared),
       watch_(shared.loop, std::move(socket)),
       family_(os::local_endpoint(watch_.fd()).address.family),
-      timer_(shared.loop),
-      identity_(shared.identity),
-      tls_(identity_, role, [&owner](const config::PublicKey& key) { return owner.is_welcome(key); }),
+      tls_(shared.identity, role, [&owner](const config::PublicKey& key) { return owner.is_welcome(key); }),
       decoder_(shared.memory) {
   settle_lane_socket(watch_.fd());
-  timer_.start(kHandshakeLimit,
-               [this] { close(Fault::kHandshakeTimeout, "it did not finish the handshake in time"); });
   take({});
   watch_.wait(Watch::kReadable, [this] { read_some(); });
-}
-
-void TcpLane::close(Fault fault, const std::string& why) {
-  if (std::exchange(closed_, true)) return;
-  timer_.start(0s, [this, fault, why] { owner_.on_closed(fault, why); });
 }
 
 bool TcpLane::bind_to_interface(const std::string& name) {
@@ -41,7 +31,7 @@ bool TcpLane::bind_to_interface(const std::string& name) {
 }
 
 void TcpLane::read_some() {
-  if (closed_) return;
+  if (closed()) return;
   const ssize_t size = recv(watch_.fd().get(), shared_.ciphertext.data(), shared_.ciphertext.size(), 0);
   if (size == 0 || (size < 0 && errno != EAGAIN)) {
     return close(secured_ ? Fault::kClosed : Fault::kBadHandshake,
@@ -64,15 +54,15 @@ void TcpLane::take(ByteView ciphertext) {
 }
 
 bool TcpLane::take_plaintext(ByteView plaintext) {
-  if (tls_.established() && !std::exchange(secured_, true)) owner_.on_secured();
-  while (!closed_ && !plaintext.empty()) {
-    if (std::optional<tunnel::Frame> frame = decoder_.next(plaintext)) owner_.on_frame(std::move(*frame));
+  if (tls_.established() && !std::exchange(secured_, true)) owner().on_secured();
+  while (!closed() && !plaintext.empty()) {
+    if (std::optional<tunnel::Frame> frame = decoder_.next(plaintext)) owner().on_frame(std::move(*frame));
     if (decoder_.error() != nullptr) close(Fault::kBadFrame, std::string("it sent ") + decoder_.error());
   }
-  return !closed_;
+  return !closed();
 }
 
-bool TcpLane::has_room() const { return !blocked_ && !closed_; }
+bool TcpLane::has_room() const { return !blocked_ && !closed(); }
 
 // Small frames are gathered into whole records. The middle of a large one is encrypted where it lies.
 void TcpLane::send(const tunnel::Frame& frame) {

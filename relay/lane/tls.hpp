@@ -5,20 +5,14 @@
 #include <vector>
 
 #include "base/slice.hpp"
-#include "relay/lane/identity.hpp"
+#include "relay/lane/tls_session.hpp"
 
 namespace shortpipe::relay {
 
 // One TLS 1.3 session between buffers. With no socket of its own, many records share one system call.
 class Tls {
  public:
-  enum class Role { kClient, kServer };
-  using KeyCheck = std::function<bool(const config::PublicKey&)>;
-
-  Tls(const Identity& identity, Role role, KeyCheck is_welcome);
-  Tls(const Tls&) = delete;
-  Tls& operator=(const Tls&) = delete;
-  ~Tls();
+  Tls(const Identity& identity, TlsSession::Role role, TlsSession::KeyCheck is_welcome);
 
   // Uses up all of `ciphertext`, unless the session fails or `take` returns false.
   void decrypt(ByteView ciphertext, const std::function<bool(ByteView)>& take);
@@ -28,19 +22,16 @@ class Tls {
 
   bool established() const { return established_; }
   bool failed() const { return error_ != 0; }
-  bool refused_key() const { return refused_key_; }
+  bool refused_key() const { return session_.refused_key(); }
   std::string error() const;
 
  private:
-  int check_key();
   void fail(int error);
 
-  gnutls_session_t session_ = nullptr;
-  KeyCheck is_welcome_;
+  TlsSession session_;
   ByteView input_;
   std::vector<uint8_t> output_;
   bool established_ = false;
-  bool refused_key_ = false;
   int error_ = 0;
 };
 

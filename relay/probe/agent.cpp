@@ -31,8 +31,9 @@ SegmentReading read_segment(const tunnel::Segment& segment, const Station& stati
           .buffer = choices.buffer.left_to_kernel ? Bytes() : choices.buffer.size,
           .lanes = static_cast<uint8_t>(choices.lanes.count),
           .congestion = choices.congestion.name,
-          .reason = segment.up() ? choices.reasons() : station.trouble(segment),
-          .shaped_to = measured.shaped_for > 0s ? segment.sharing().rate.value_or(Rate()) : Rate()};
+          .reason = station.explain(segment),
+          .shaped_to = measured.shaped_for > 0s ? segment.sharing().rate.value_or(Rate()) : Rate(),
+          .carriage = segment.carriage()};
 }
 
 }  // namespace

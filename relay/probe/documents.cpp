@@ -5,6 +5,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
+#include "relay/control/carriage_json.hpp"
 #include "relay/probe/verdict.hpp"
 
 namespace shortpipe::relay::probe {
@@ -23,15 +24,15 @@ json::value unless_zero(Bytes size) { return size.count > 0 ? json::value(size.c
 
 json::value describe(const SegmentReading* segment) {
   if (segment == nullptr || !segment->up) return nullptr;
-  return {{"rtt_ms", milliseconds(segment->rtt)},
-          {"min_rtt_ms", milliseconds(segment->min_rtt)},
-          {"loss", segment->loss},
-          {"sending_bps", bps(segment->sending)},
-          {"capacity_bps", bps(segment->capacity)},
-          {"congestion", segment->congestion},
-          {"buffer_bytes", unless_zero(segment->buffer)},
-          {"lanes", segment->lanes},
-          {"reason", segment->reason}};
+  return with(segment->carriage, {{"rtt_ms", milliseconds(segment->rtt)},
+                                  {"min_rtt_ms", milliseconds(segment->min_rtt)},
+                                  {"loss", segment->loss},
+                                  {"sending_bps", bps(segment->sending)},
+                                  {"capacity_bps", bps(segment->capacity)},
+                                  {"congestion", segment->congestion},
+                                  {"buffer_bytes", unless_zero(segment->buffer)},
+                                  {"lanes", segment->lanes},
+                                  {"reason", segment->reason}});
 }
 
 std::string why_down(const Stop& near, const Stop& far) {
@@ -79,17 +80,17 @@ json::object describe(const NodeEvidence& node) {
 }
 
 json::object describe(const HopEvidence& hop) {
-  return {{"rtt_ms", milliseconds(hop.rtt)},
-          {"min_rtt_ms", milliseconds(hop.min_rtt)},
-          {"loss", hop.loss},
-          {"sending_bps", bps(hop.carried)},
-          {"capacity_bps", bps(hop.peak)},
-          {"congestion", hop.congestion},
-          {"buffer_bytes", unless_zero(hop.buffer)},
-          {"lanes", hop.lanes},
-          {"backlogged", hop.backlogged},
-          {"buffer_limited", hop.buffer_limited},
-          {"queueing", hop.queueing}};
+  return with(hop.carriage, {{"rtt_ms", milliseconds(hop.rtt)},
+                             {"min_rtt_ms", milliseconds(hop.min_rtt)},
+                             {"loss", hop.loss},
+                             {"sending_bps", bps(hop.carried)},
+                             {"capacity_bps", bps(hop.peak)},
+                             {"congestion", hop.congestion},
+                             {"buffer_bytes", unless_zero(hop.buffer)},
+                             {"lanes", hop.lanes},
+                             {"backlogged", hop.backlogged},
+                             {"buffer_limited", hop.buffer_limited},
+                             {"queueing", hop.queueing}});
 }
 
 json::object describe(const Run& run, const Verdict& verdict) {

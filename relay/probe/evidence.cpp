@@ -45,7 +45,8 @@ HopEvidence sum_up_hop(const Testimony& sender) {
           .buffer = last.buffer,
           .lanes = last.lanes,
           .shaped = mean(seen, [](auto& s) { return s.shaped_to > Rate(); }),
-          .shaped_to = std::ranges::max(seen, {}, &SegmentReading::shaped_to).shaped_to};
+          .shaped_to = std::ranges::max(seen, {}, &SegmentReading::shaped_to).shaped_to,
+          .carriage = last.carriage};
 }
 
 }  // namespace

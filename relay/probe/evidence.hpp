@@ -30,6 +30,7 @@ struct HopEvidence {
   unsigned lanes = 1;
   double shaped = 0;
   Rate shaped_to;
+  tunnel::Carriage carriage;
 };
 
 // One load, in one direction, over one segment or the whole chain.

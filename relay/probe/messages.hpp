@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "tunnel/wire/carriage.hpp"
 #include "tunnel/wire/ids.hpp"
 
 // What probes say to each other, and their bounds. docs/measuring.md explains them.
@@ -55,10 +56,12 @@ struct SegmentReading {
   std::string congestion;
   std::string reason;  // for its tuning, or why it is down
   Rate shaped_to;      // its `rate`, while that holds it back; otherwise zero
+  tunnel::Carriage carriage;
 
   void fields(auto& io) {
     io(id, up, rtt, min_rtt, loss, packets, retransmitted_packets, sending, capacity);
     io(backlogged, buffer_limited, queueing, buffer, lanes, congestion, reason, shaped_to);
+    io.optional(carriage);
   }
 };
 

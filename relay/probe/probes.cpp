@@ -56,8 +56,8 @@ class Probes::Caller {
   Timer lease_;
 };
 
-Probes::Probes(Loop& loop, tunnel::Node& node, std::function<std::string(const tunnel::Segment&)> trouble)
-    : station_{loop, node, std::move(trouble)} {}
+Probes::Probes(Loop& loop, tunnel::Node& node, std::function<std::string(const tunnel::Segment&)> explain)
+    : station_{loop, node, std::move(explain)} {}
 
 Probes::~Probes() = default;
 

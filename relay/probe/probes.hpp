@@ -11,8 +11,8 @@ namespace shortpipe::relay {
 // A probe is an ordinary flow to a built-in service, so it takes the real data path and needs no privilege.
 class Probes {
  public:
-  // `trouble` says why a segment is down.
-  Probes(Loop& loop, tunnel::Node& node, std::function<std::string(const tunnel::Segment&)> trouble);
+  // `explain` says why a segment is down, or tuned as it is.
+  Probes(Loop& loop, tunnel::Node& node, std::function<std::string(const tunnel::Segment&)> explain);
   ~Probes();
 
   // Null for a service that this release does not have.

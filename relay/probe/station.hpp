@@ -11,7 +11,7 @@ class Agent;
 struct Station {
   Loop& loop;
   tunnel::Node& node;
-  std::function<std::string(const tunnel::Segment&)> trouble;  // why it is down
+  std::function<std::string(const tunnel::Segment&)> explain;  // why it is down, or tuned as it is
   Agent* holder = nullptr;                                     // of the one speed test that may run here
 
   Time now() const { return node.context().now; }

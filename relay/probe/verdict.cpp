@@ -20,6 +20,8 @@ constexpr double kAsFast = 0.8;
 
 std::string rounded(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
+bool is_quic(const HopEvidence& hop) { return hop.carriage.transport == Transport::kQuic; }
+
 // A link or a window lets the same through at every moment. Time-outs and a lack of CPU do not.
 bool sets_steady_pace(const HopEvidence& hop) {
   return hop.backlogged > 0.8 && hop.carried > hop.peak * 0.88;
@@ -74,7 +76,9 @@ std::optional<Verdict> held_by_shaper(const Run& run) {
 }
 
 bool loss_holds_back(const HopEvidence& hop) {
-  if (hop.queueing >= kMostly) return false;
+  // QUIC's BBR makes up for the line's losses, and `fixed` pays them no heed.
+  const bool bears_loss = hop.congestion == kFixedRate || (hop.congestion == "bbr" && is_quic(hop));
+  if (hop.queueing >= kMostly || bears_loss) return false;
   if (hop.congestion.starts_with("bbr"))
     return hop.loss >= (sets_steady_pace(hop) ? 3 : 1) * tunnel::kHeavyLoss;
   // CUBIC gets up to a few times the bound where losses are rare.
@@ -99,7 +103,8 @@ Verdict judge_hop(const Run& run, size_t index) {
             fmt::format("{} of packets are lost with no standing queue, which holds {} back over {}",
                         to_percent(hop.loss), hop.congestion, to_string(hop.min_rtt)),
             hop.congestion.starts_with("bbr")
-                ? "Find a cleaner path, or cut the segment with a transit node."
+                ? "Try `transport: quic`, or on a link of your own `congestion: fixed`. Or cut the segment "
+                  "with a transit node."
                 : "Leave `congestion` at auto and load tcp_bbr, or cut the segment with a transit node."};
   }
   if (run.rising && hop.queueing < kNowAndThen)

@@ -33,6 +33,7 @@ std::vector<Link> random_links(std::mt19937_64& random) {
     link.rtt = 1ms * (2 + random() % 80);
     link.loss = 0.04 * static_cast<double>(random() % 3);
     if (random() % 4 == 0) link.shaped_to = link.rate * 0.9;
+    link.transport = static_cast<Transport>(random() % 3);
   }
   return links;
 }
@@ -84,9 +85,9 @@ class Chaos {
     const size_t link = any(network_.links());
     const size_t node = any(network_.size());
     const bool may_stop = !spares_edges_ || !is_edge(node);
-    switch (any(9)) {
+    switch (any(11)) {
       case 0:
-        return network_.break_lane(link, any(2));
+        return network_.break_lane(link, any(3) == 0 ? kQuicLane : any(2));
       case 1:
         return network_.take_down(link, 1ms * any(3000));
       case 2:
@@ -105,6 +106,12 @@ class Chaos {
         return change_file(link);
       case 7:
         return network_.reload(node);
+      case 8:
+        network_.link(link).blocks_udp = !network_.link(link).blocks_udp;
+        return;
+      case 9:
+        network_.link(link).transport = static_cast<Transport>(any(3));
+        return network_.reload(network_.link(link).ends->at(any(2)));
       default:
         if (spares_edges_ || connections_.empty()) return;
         (any(2) == 0 ? connections_.back()->client : connections_.back()->server).aborts = true;

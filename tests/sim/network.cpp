@@ -57,7 +57,7 @@ Settings Network::with_file(Settings settings) const {
     const Link& link = links_[index].link;
     if (file.omitted_links.contains(index)) continue;
     settings.segments.push_back({{name_of((*link.ends)[0]), name_of((*link.ends)[1])},
-                                 {.rate = link.shaped_to},
+                                 {.rate = link.shaped_to, .transport = link.transport},
                                  link.name,
                                  link.standby});
   }
@@ -133,16 +133,21 @@ void Network::dial_lanes(LinkState& state) {
   if (!ends[0] || !ends[1] || state.link.black_hole[0] || state.link.black_hole[1]) return;
   std::erase_if(state.lanes,
                 [](const auto& lane) { return lane.second[0]->aborted() || lane.second[1]->aborted(); });
+  const Segment& dialler = ends[0]->segment;
+  std::erase_if(state.lanes, [&](const auto& lane) {
+    return lane.first == kQuicLane ? dialler.can_spare_quic() : dialler.can_spare_tcp();
+  });
   if (world_.now < state.redial_at) return;
-  for (unsigned lane = 0; lane <= ends[0]->segment.bulk_lanes_wanted(); ++lane) {
+  const auto dial = [&](size_t lane) {
     auto& wires = state.lanes[lane];
-    if (wires[0]) continue;
-    for (const size_t end : {0, 1}) {
+    if (wires[0]) return;
+    for (const size_t end : {0, 1})
       wires[end] =
           std::make_unique<Wire>(world_, state.link, end, state.busy_until[end], *ends[end], *ends[1 - end]);
-      wires[end]->attach(static_cast<uint8_t>(lane));
-    }
-  }
+    for (const size_t end : {0, 1}) wires[end]->attach(lane, *wires[1 - end]);
+  };
+  if (dialler.wants_quic() && !state.link.blocks_udp) dial(kQuicLane);
+  for (unsigned lane = 0; dialler.wants_tcp() && lane <= dialler.bulk_lanes_wanted(); ++lane) dial(lane);
 }
 
 void Network::step(Duration stride) {

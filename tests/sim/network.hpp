@@ -34,6 +34,9 @@ class Network {
   // By the link's first end.
   uint64_t sent_on(size_t link, size_t lane) { return links_[link].lanes.at(lane)[0]->measure().sent_bytes; }
 
+  bool has_lane(size_t link, size_t lane) const { return links_[link].lanes.contains(lane); }
+  tunnel::Segment& segment(size_t link, size_t end) { return end_of(links_[link], end).value().segment; }
+
   // From the first node to the last, unless told otherwise.
   Connection& connect(uint64_t upload, uint64_t download, Opening opening = Opening::kConfirmed,
                       std::optional<std::array<size_t, 2>> edges = std::nullopt);

@@ -39,8 +39,10 @@ TEST(SpareLane, TakesABurstThatOverlapsTheLastButNoPartOfABulkFlow) {
   network.run_for(9s);
 
   const auto bursts = sent_during([&] {
+    network.link(0).loss = 0.03;  // so that the first is surely still under repair
     network.connect(400'000, 0, Opening::kEarly);
     network.run_for(80ms);
+    network.link(0).loss = 0.003;
     network.connect(400'000, 0, Opening::kEarly);
   });
   EXPECT_GT(std::ranges::min(bursts), 150'000);

@@ -22,13 +22,16 @@ Wire::Wire(World& world, const Link& link, size_t end, Time& busy_until, End fro
       to_(to),
       decoder_(to.node.context().memory) {}
 
-void Wire::attach(uint8_t lane) {
-  EXPECT_EQ(from_.segment.attach(*this, *decode<Hello>(to_.segment.hello(lane).body)), std::nullopt);
+void Wire::attach(size_t lane, const Wire& back) {
+  back_ = &back;
+  is_quic_ = lane == kQuicLane;
+  const Frame hello = to_.segment.hello(is_quic_ ? 0 : static_cast<uint8_t>(lane));
+  EXPECT_EQ(from_.segment.attach(*this, *decode<Hello>(hello.body)), std::nullopt);
 }
 
-// What a black hole swallows, TCP sends again once it has closed.
+// What a black hole swallows, the lane sends again once it has closed.
 void Wire::deliver() {
-  if (link_.black_hole[end_]) return;
+  if (link_.black_hole[end_] || (is_quic_ && link_.blocks_udp)) return;
   for (; !in_flight_.empty() && in_flight_.front().first <= world_.now; in_flight_.pop_front()) {
     const Encoded& bytes = in_flight_.front().second;
     counters_.delivered_packets += packets_in(bytes.size());
@@ -75,12 +78,18 @@ void Wire::send(const Frame& frame) {
   counters_.unacknowledged_packets += packets;
   sent_until_ = busy_until_ = std::max(busy_until_, world_.now) +
                               scaled(1s, static_cast<double>(8 * bytes.size()) / link_.rate.bits_per_second);
-  in_flight_.emplace_back(sent_until_ + link_.rtt / 2 + (lost > 0 ? link_.rtt : 0s), std::move(bytes));
+  const Time arrival = sent_until_ + link_.rtt / 2 + (lost > 0 ? link_.rtt : 0s);
+  // On QUIC, a frame overtakes those that wait for a repair.
+  const auto place = is_quic_
+                         ? std::ranges::upper_bound(in_flight_, arrival, {}, &std::pair<Time, Encoded>::first)
+                         : in_flight_.end();
+  in_flight_.emplace(place, arrival, std::move(bytes));
 }
 
 LaneCounters Wire::measure() const {
   LaneCounters counters = counters_;
   counters.rtt = link_.rtt;
+  counters.received_bytes = back_->counters_.acknowledged_bytes;
   return counters;
 }
 

@@ -16,6 +16,8 @@ struct Link {
   bool standby = false;
   std::optional<Rate> shaped_to;
   std::array<bool, 2> black_hole{};  // for what that end sends; the lanes notice nothing
+  Transport transport = Transport::kTcp;
+  bool blocks_udp = false;
 };
 
 // What can be done to the frames between edges, beyond anything that a lane does.
@@ -25,8 +27,10 @@ struct Mischief {
   std::function<bool(const tunnel::Frame&)> swallows;
 };
 
+inline constexpr size_t kQuicLane = 255;
+
 // One direction of a lane.
-class Wire final : public tunnel::Lane {
+class Wire final : public tunnel::Lane, public tunnel::Lane::Bypass {
  public:
   // What all the wires share.
   struct World {
@@ -44,9 +48,15 @@ class Wire final : public tunnel::Lane {
   Wire(World& world, const Link& link, size_t end, Time& busy_until, End from, End to);
   ~Wire() override { from_.segment.detach(*this); }
 
-  void attach(uint8_t lane);
+  void attach(size_t lane, const Wire& back);
   void deliver();
   bool aborted() const { return aborted_; }
+
+  tunnel::Lane::Bypass* bypass() override { return is_quic_ ? this : nullptr; }
+  bool has_urgent_room() const override { return !aborted_; }
+  void send_urgent(const tunnel::Frame& frame) override { send(frame); }
+  size_t datagram_size() const override { return 1200; }
+  void send_datagram(ByteView /*datagram*/) override {}
 
   bool has_room() const override;
   void send(const tunnel::Frame& frame) override;
@@ -73,6 +83,8 @@ class Wire final : public tunnel::Lane {
   std::multimap<Time, Encoded> stragglers_;
   Time sent_until_;
   tunnel::LaneCounters counters_;
+  const Wire* back_ = nullptr;
+  bool is_quic_ = false;
   bool aborted_ = false;
 };
 

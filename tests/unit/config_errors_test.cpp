@@ -215,15 +215,19 @@ TEST(ConfigErrors, RatesAndClasses) {
   EXPECT_EQ(errors_in(file("", "rate: 12mbit", guarantees)), "");
 }
 
-TEST(ConfigErrors, UnbuiltFeaturesAreRefusedUnlessTheyChangeNothing) {
-  for (const std::string& text :
-       {segment("transport: quic"), segment("fec: auto"), segment("congestion: Fixed"),
-        segment("sent_by: {a: {fec: 10+3}}"), segment("sent_by: {a: {congestion: fixed}}")}) {
-    expect_errors({{text, "not supported by this release"}});
-  }
-  EXPECT_EQ(errors_in(file("internet: no, when_down: direct, http: off",
-                           "transport: TCP, standby: false, fec: off", "")),
-            "");
+TEST(ConfigErrors, InTransports) {
+  expect_errors({{segment("transport: quick, fec: auto"), "did you mean 'quic'?"},
+                 {segment("congestion: Fixed"), "fixed needs a 'rate'"},
+                 {segment("congestion: fixed, sent_by: {a: {rate: 1mbit}}"), "fixed needs a 'rate'"},
+                 {segment("rate: 1mbit, sent_by: {a: {congestion: fixed, rate: off}}"), "needs a 'rate'"},
+                 {segment("transport: quic, congestion: vegas"), "it has: bbr, cubic, reno, fixed"},
+                 {segment("fec: 10+3"), "add `transport: mixed`"},
+                 {segment("sent_by: {a: {fec: 10+3}}"), "add `transport: mixed`"},
+                 {segment("transport: quic, fec: 10"), "such as 10+3"},
+                 {segment("transport: quic, fec: on"), "such as 10+3"},
+                 {segment("transport: quic, fec: 65+3"), "each from 1 to 64"},
+                 {segment("transport: quic, fec: 10+0"), "each from 1 to 64"}});
+  EXPECT_EQ(errors_in(segment("transport: TCP, fec: off")), "");
 }
 
 TEST(ConfigErrors, RunningNeedsKeysAndAddresses) {

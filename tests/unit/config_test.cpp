@@ -47,6 +47,21 @@ TEST(ConfigSample, Version1KeepsItsUplinksAndClasses) {
   EXPECT_EQ(parse(to_yaml(network)), network);
 }
 
+TEST(ConfigSample, Version1KeepsItsTransports) {
+  const Network network = parse(text_of(SOURCE_DIR "/tests/samples/v1/transports.yaml"));
+  const Sending repaired{.fec = {.automatic = true}};
+  EXPECT_THAT(
+      network.segments,
+      ElementsAre(
+          Segment{.between = {"a", "b"},
+                  .sent_by = {{{.congestion = "reno", .fec = {10, 3}}, {"reno"}}},
+                  .transport = Transport::kQuic},
+          Segment{.between = {"b", "c"}, .sent_by = {repaired, repaired}, .transport = Transport::kMixed},
+          Segment{.between = {"c", "d"},
+                  .sent_by = {{{.rate = 100_mbit}, {.congestion = "fixed", .rate = 100_mbit}}}}));
+  EXPECT_EQ(parse(to_yaml(network)), network);
+}
+
 TEST(ConfigSample, Version1KeepsItsMeaning) {
   const Network network = load_network(kSample, Purpose::kRun);
   ASSERT_EQ(network.nodes.size(), 3);

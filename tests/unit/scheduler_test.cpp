@@ -37,7 +37,8 @@ class Schedule : public testing::Test {
     measured_ = time;
     for (const Time end = context.now + time; context.now < end;) {
       if (context.now >= tick_at_) {
-        scheduler.tick(conditions);
+        scheduler.set_conditions(conditions);
+        scheduler.tick();
         tick_at_ = context.now + kTick;
       }
       Time wake_at = tick_at_;

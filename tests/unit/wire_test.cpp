@@ -33,6 +33,13 @@ class Wire : public testing::Test {
   std::string hex_of(const auto& message) { return hex(encode(message, memory).view()); }
 };
 
+TEST_F(Wire, ASegmentOfTheReleaseBeforeTransportsIsOnTcp) {
+  const Slice whole = encode(SegmentState{.lanes = 15, .carriage = {Transport::kQuic}}, memory);
+  const auto state = decode<SegmentState>(Slice(whole.view().first(whole.size() - 6), memory));
+  EXPECT_EQ(state.value().lanes, 15);
+  EXPECT_EQ(state->carriage, Carriage());
+}
+
 // Released nodes speak exactly these bytes.
 TEST_F(Wire, VersionOneIsFrozen) {
   EXPECT_EQ(hex(sample_frame()),
@@ -47,20 +54,22 @@ TEST_F(Wire, VersionOneIsFrozen) {
             "6869");
   EXPECT_EQ(hex_of(Hello{1, 1, SegmentId{2}, 3, 4, 5}), "00010001000000020300000000000000040000000000000005");
   EXPECT_EQ(hex_of(Needs{2, 1_MiB, 3}), "0200000000001000000003");
-  const SegmentState segment{SegmentId{4}, NodeId{5}, true,  6,         7us,   8us,      Rate{9},
-                             true,         true,      false, true,      false, Rate{10}, 0.000011,
-                             12us,         Rate{13},  "b",   Bytes{14}, 15};
+  const SegmentState segment{SegmentId{4}, NodeId{5}, true,      6,        7us,
+                             8us,          Rate{9},   true,      true,     false,
+                             true,         false,     Rate{10},  0.000011, 12us,
+                             Rate{13},     "b",       Bytes{14}, 15,       {Transport::kMixed, true, 20, 3}};
   EXPECT_EQ(hex_of(NodeState{NodeId{1}, 2, 10, 3, {segment}, true, 16}),
             "00000001"
             "0000000000000002"
             "000000000000000a"
             "0000000000000003"
-            "00010046"
+            "0001004c"
             "00000004000000050100000006"
             "0000000700000008"
             "000000000000000901"
             "01000100000000000000000a0000000b"
             "0000000c000000000000000d000162000000000000000e0f"
+            "000402011403"
             "010000000000000010");
   EXPECT_EQ(
       hex_of(

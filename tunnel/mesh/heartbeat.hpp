@@ -21,6 +21,7 @@ class Heartbeat {
   bool is_overdue(Time now) const { return asked_at_ && now - *asked_at_ > patience_; }
   // Its lanes should be dialled anew.
   bool is_hopeless(Time now) const { return asked_at_ && now - *asked_at_ > give_up_after(); }
+  Duration patience() const { return patience_; }
   Duration give_up_after() const { return 3s + 2 * patience_; }
 
  private:

@@ -14,8 +14,9 @@ struct LaneSettings {
   Bytes receive_buffer;
   Bytes unsent_limit;  // how much may wait in the kernel, where it is no longer served fairly
 
-  Bytes record_size;  // nothing in a record can be read before all of it has arrived
-  std::optional<Rate> pacing_limit;
+  Bytes record_size;                 // nothing in a record can be read before all of it has arrived
+  std::optional<Rate> pacing_limit;  // which `fixed` holds to
+  Rate known_capacity;               // for QUIC to start from
 
   bool operator==(const LaneSettings&) const = default;
 };
@@ -23,7 +24,20 @@ struct LaneSettings {
 // One encrypted, reliable connection to a neighbour. No method calls back into the node.
 class Lane {
  public:
+  // What QUIC offers beside its queue of frames. All of it goes ahead of those, at the lane's next flush.
+  class Bypass {
+   public:
+    virtual ~Bypass() = default;
+    virtual bool has_urgent_room() const = 0;
+    virtual void send_urgent(const Frame& frame) = 0;
+    virtual size_t datagram_size() const = 0;
+    virtual void send_datagram(ByteView datagram) = 0;
+  };
+
   virtual ~Lane() = default;
+
+  // Null for TCP.
+  virtual Bypass* bypass() { return nullptr; }
 
   virtual bool has_room() const = 0;
   virtual void send(const Frame& frame) = 0;
@@ -31,7 +45,7 @@ class Lane {
   virtual LaneCounters measure() const = 0;
   virtual void apply(const LaneSettings& settings) = 0;
   // Makes the congestion control forget its model of the path, but not its window.
-  virtual void restart_congestion_control() = 0;
+  virtual void restart_congestion_control() {}
   // The segment has already forgotten the lane.
   virtual void abort(const std::string& reason) = 0;
 };

@@ -22,7 +22,7 @@ bool matters_at_all(const SegmentState& told, const SegmentState& now) {
   return std::abs(told.sending.bits_per_second - now.sending.bits_per_second) > sending / 20 + 20e3 ||
          differ(told.speed, now.speed) || differ(told.loss, now.loss, 0.001) ||
          differ(told.rtt, now.rtt, 2ms) || told.congestion != now.congestion || told.buffer != now.buffer ||
-         told.lanes != now.lanes;
+         told.lanes != now.lanes || told.carriage != now.carriage;
 }
 
 }  // namespace
@@ -78,6 +78,10 @@ void Mesh::relieve_memory(Segment& segment) {
 
 bool Mesh::receive(Segment& from, Frame frame, std::vector<Frame>& arrived) {
   return from.receive(std::move(frame), ready_) && dispatch(from, arrived);
+}
+
+bool Mesh::receive_datagram(Segment& from, ByteView datagram, std::vector<Frame>& arrived) {
+  return from.receive_datagram(datagram, ready_) && dispatch(from, arrived);
 }
 
 bool Mesh::dispatch(Segment& from, std::vector<Frame>& arrived) {
@@ -188,9 +192,7 @@ void Mesh::transmit(std::vector<FlowId>& served) {
 
 std::optional<Time> Mesh::deadline() const {
   std::optional<Time> earliest;
-  for (const auto& [id, segment] : segments_) {
-    if (const auto own = segment.deadline()) earliest = std::min(*own, earliest.value_or(*own));
-  }
+  for (const auto& [id, segment] : segments_) earliest = earlier(earliest, segment.deadline());
   return earliest;
 }
 

@@ -27,6 +27,7 @@ class Mesh {
 
   // These append the frames that end at this node to `arrived`. False means a breach of the protocol.
   bool receive(Segment& from, Frame frame, std::vector<Frame>& arrived);
+  bool receive_datagram(Segment& from, ByteView datagram, std::vector<Frame>& arrived);
   void tick(std::vector<Frame>& arrived);
 
   // Floods any change in this node's segments.

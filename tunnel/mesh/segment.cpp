@@ -6,10 +6,18 @@
 
 namespace shortpipe::tunnel {
 
-// The first fits IPv6's least MTU, and the second IPv4's.
-constexpr uint16_t kSmallSegment = 1200;
-constexpr uint16_t kSmallestSegment = 536;
-constexpr Duration kSmallSegmentsFor = 1h;
+// QUIC gets this long to connect before TCP is tried too.
+constexpr Duration kQuicHeadStart = 1s;
+// Either may connect first, so TCP alone counts as a fallback only after this.
+constexpr Duration kFallbackAfter = 2s;
+// Longer than the time between an idle neighbour's heartbeats.
+constexpr Duration kSpareAfter = 2s;
+
+static uint64_t clock_of(Time time) { return static_cast<uint64_t>(time.time_since_epoch().count()); }
+
+static void note_served(const Frame& frame, std::vector<FlowId>& served) {
+  if (frame.type == FrameType::kData && frame.hop == 0) served.push_back(frame.flow);
+}
 
 Segment::Segment(Context& context, const Settings::Segment& settings)
     : context_(context),
@@ -17,15 +25,16 @@ Segment::Segment(Context& context, const Settings::Segment& settings)
       id_(segment_id(settings.between[0], settings.between[1], settings.name)),
       queue_(context, settings.pinned.rate),
       tuner_(settings_.pinned, context.settings.abilities, context.now),
-      measured_at_(context.now) {}
-
-void Segment::reconfigure(const Settings::Segment& settings) {
-  settings_ = settings;
-  queue_.reconfigure(settings.pinned.rate);
+      measured_at_(context.now) {
+  inform_queue();
 }
 
-bool Segment::up() const {
-  return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.lane != nullptr; });
+void Segment::reconfigure(const Settings::Segment& settings) {
+  const bool wanted_quic = wants_quic();
+  settings_ = settings;
+  queue_.reconfigure(settings.pinned.rate);
+  if (wants_quic() != wanted_quic) transport_since_ = context_.now;
+  choose_transport();
 }
 
 std::string_view Segment::condition() const {
@@ -56,11 +65,32 @@ SegmentState Segment::state() const {
           .sending = measured.sending,
           .congestion = choices.congestion.name,
           .buffer = choices.buffer.left_to_kernel ? Bytes() : choices.buffer.size,
-          .lanes = static_cast<uint8_t>(choices.lanes.count)};
+          .lanes = static_cast<uint8_t>(choices.lanes.count),
+          .carriage = carriage()};
+}
+
+Carriage Segment::carriage() const {
+  const Fec fec = transport_ == Transport::kTcp ? Fec() : quic_.fec();
+  return {transport_, fallback_, static_cast<uint8_t>(fec.originals), static_cast<uint8_t>(fec.repairs)};
+}
+
+bool Segment::wants_tcp() const {
+  if (settings_.pinned.transport != Transport::kQuic) return true;
+  if (quic_.up()) return quic_slot().progress.stuck_for(context_.now) > heartbeat_.patience();
+  return up() || context_.now - transport_since_ > kQuicHeadStart;
+}
+
+bool Segment::can_spare_tcp() const {
+  return !wants_tcp() && context_.now - std::max(tcp_.active_at(), transport_since_) > kSpareAfter;
+}
+
+bool Segment::can_spare_quic() const {
+  return !wants_quic() && tcp_.up() &&
+         context_.now - std::max(quic_slot().active_at, transport_since_) > kSpareAfter;
 }
 
 uint16_t Segment::max_segment_size() const {
-  const auto [less, more] = std::minmax(max_segment_size_, peer_needs_.max_segment_size);
+  const auto [less, more] = std::minmax({tcp_.max_segment_size(), peer_needs_.max_segment_size});
   return less > 0 ? less : more;
 }
 
@@ -82,49 +112,66 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
                        hello.newest_version, kProtocolVersion);
   }
   if (hello.segment != id_) return "its network file does not have this segment under the same names";
-  if (hello.lane >= slots_.size()) return "it opened too many lanes";
+  if (hello.lane >= kTcpSlots) return "it opened too many lanes";
 
   if (hello.incarnation != peer_hello_.incarnation) {
     if (up() && hello.started < peer_hello_.started) return "a newer process has the same name";
     abort_lanes("the peer restarted");
     packet_order_ = {};
     peer_needs_ = {.receive_buffer = kIdleBuffer};
+    peer_needs_clock_ = 0;
     peer_hello_ = hello;
   }
-  Slot& slot = slots_[hello.lane];
+  const bool is_quic = lane.bypass() != nullptr;
+  LaneSlot& slot = is_quic ? slots_.back() : slots_[hello.lane];
   abort(slot, "the peer replaced the lane");
   if (!up()) breaks_ = ++context_.breaks;
-  slot = {.lane = &lane, .counters = lane.measure(), .restarted_at = context_.now};
-  tuner_.observe_round_trip(context_.now, slot.counters.rtt);
+  const Time now = context_.now;
+  slot = {.lane = &lane, .counters = lane.measure(), .heard_at = now, .active_at = now, .restarted_at = now};
+  tuner_.observe_round_trip(now, slot.counters.rtt);
   heartbeat_.restart();
-  if (&slot == &bulk_slot(kLead)) slot.warmed = warm_ups_[kLead].start(context_.now, tuner_);
+  choose_transport();
+  is_quic ? quic_.on_attached() : tcp_.on_attached(slot);
   apply_choices();
   return std::nullopt;
 }
 
 void Segment::detach(Lane& lane) {
-  const auto slot = std::ranges::find(slots_, &lane, &Slot::lane);
+  const auto slot = std::ranges::find(slots_, &lane, &LaneSlot::lane);
   if (slot != slots_.end()) forget(*slot);
 }
 
 void Segment::abort_lanes(const std::string& reason) {
-  for (Slot& slot : slots_) abort(slot, reason);
+  for (LaneSlot& slot : slots_) abort(slot, reason);
 }
 
-void Segment::abort(Slot& slot, const std::string& reason) {
+void Segment::abort(LaneSlot& slot, const std::string& reason) {
   if (slot.lane == nullptr) return;
   slot.lane->abort(reason);
   forget(slot);
 }
 
-void Segment::forget(Slot& slot) {
+void Segment::forget(LaneSlot& slot) {
   slot = {};
   breaks_ = ++context_.breaks;
   ++context_.counters.lanes_broken;
   needs_sent_.reset();
+  choose_transport();
   if (up()) return;
+  transport_since_ = context_.now;
   silent_ = false;
   queue_.clear();
+}
+
+// The two ends may have different files, so any lane is better than none.
+void Segment::choose_transport() {
+  Transport transport = settings_.pinned.transport;
+  if (tcp_.up() != quic_.up()) transport = tcp_.up() ? Transport::kTcp : Transport::kQuic;
+  if (transport != Transport::kTcp || !wants_quic()) fallback_ = false;
+  if (std::exchange(transport_, transport) == transport) return;
+  transport_since_ = context_.now;
+  tuner_.set_transport(context_.now, transport);
+  inform_queue();
 }
 
 void Segment::push(Frame frame) {
@@ -135,89 +182,51 @@ void Segment::push(Frame frame) {
 
 void Segment::transmit(std::vector<FlowId>& served) {
   backlogged_ = shaped_ = padding_waits_ = false;
+  if (!up()) return;
   if (queue_.empty()) {
-    for (const size_t rank : {kLead, kSpare}) warm_up(rank);
-    return;
+    padding_waits_ = transport_ == Transport::kQuic ? quic_.warm_up() : tcp_.warm_up();
+    return quic_.flush();
   }
-  Lane* const express = slots_[kExpressLane].lane;
-  const bool express_alone = std::ranges::none_of(std::span(slots_).subspan(kFirstBulkLane), &Slot::lane);
-  if (express != nullptr) fill(*express, true, express_alone, served);
-
-  if (tuner_.choices().spare_lane && queue_.waits_for_lanes()) consider_spare();
-  // The first lanes are filled first, which keeps them warm while there is little to send.
-  unsigned left = tuner_.choices().lanes.count;
-  for (size_t rank = 0; rank < kMaxBulkLanes; ++rank) {
-    Slot& slot = bulk_slot(rank);
-    if (slot.lane == nullptr) continue;
-    if (queue_.waits_for_lanes()) resume(slot);
-    fill(*slot.lane, express == nullptr || queue_.express_is_crowded(), true, served);
-    if (--left == 0) break;
+  if (transport_ != Transport::kTcp) fill_quic(true, served);
+  if (transport_ != Transport::kQuic) {
+    tcp_.transmit([&](bool express, bool bulk) { return next_for_tcp(express, bulk, served); },
+                  {.packets = transport_ == Transport::kTcp});
   }
+  if (transport_ != Transport::kTcp) fill_quic(false, served);
   backlogged_ = queue_.waits_for_lanes();
   shaped_ = queue_.waits_for_rate();
+  quic_.flush();
+}
+
+void Segment::fill_quic(bool urgent, std::vector<FlowId>& served) {
+  const Cargo cargo{.frames = transport_ == Transport::kQuic};
+  while (quic_.has_room(urgent)) {
+    const std::optional<Frame> frame = urgent ? queue_.pop_express(cargo) : queue_.pop_bulk(cargo);
+    if (!frame) return;
+    note_served(*frame, served);
+    quic_.send(*frame, urgent);
+  }
+}
+
+// On a mixed segment, packets whose turn comes first leave by QUIC meanwhile. So one order holds for both.
+std::optional<Frame> Segment::next_for_tcp(bool express, bool bulk, std::vector<FlowId>& served) {
+  const bool mixed = transport_ == Transport::kMixed;
+  for (;;) {
+    std::optional<Frame> frame = express ? queue_.pop_express({.packets = !mixed}) : std::nullopt;
+    if (!frame && bulk) frame = queue_.pop_bulk({.packets = !mixed || quic_.has_room(false)});
+    if (!frame) return frame;
+    note_served(*frame, served);
+    if (frame->type != FrameType::kPacket) return frame;
+    if (!mixed) {
+      packet_order_.number(*frame);
+      return frame;
+    }
+    quic_.send(*frame, false);
+  }
 }
 
 std::optional<Time> Segment::deadline() const {
-  return padding_waits_ ? context_.now + 1ms : queue_.deadline();
-}
-
-Segment::Slot& Segment::bulk_slot(size_t rank) {
-  return slots_[kFirstBulkLane + (swapped_ && rank <= kSpare ? kSpare - rank : rank)];
-}
-
-void Segment::consider_spare() {
-  const Slot& lead = bulk_slot(kLead);
-  if (lead.lane != nullptr && bulk_slot(kSpare).warmed &&
-      starts_burst(context_.now - lead.used_at, tuner_.measured()) &&
-      lead.lane->measure().unacknowledged_packets > 0) {
-    swapped_ = !swapped_;
-  }
-}
-
-void Segment::resume(Slot& slot) {
-  const Duration pause = context_.now - std::exchange(slot.used_at, context_.now);
-  if (pause > tuner_.measured().min_rtt && keeps_warm(tuner_.measured(), tuner_.choices().congestion) &&
-      should_restart_idle(slot.lane->measure())) {
-    restart(slot);
-  }
-}
-
-void Segment::restart(Slot& slot) const {
-  slot.lane->restart_congestion_control();
-  slot.restarted_at = context_.now;
-}
-
-void Segment::fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served) {
-  while (lane.has_room()) {
-    std::optional<Frame> frame = express ? queue_.pop_express() : std::nullopt;
-    if (!frame && bulk) frame = queue_.pop_bulk();
-    if (!frame) break;
-    if (frame->type == FrameType::kPacket) packet_order_.number(*frame);
-    if (frame->type == FrameType::kData && frame->hop == 0) served.push_back(frame->flow);
-    lane.send(*frame);
-  }
-  lane.flush();
-}
-
-void Segment::warm_up(size_t rank) {
-  Lane* const lane = bulk_slot(rank).lane;
-  WarmUp& warm_up = warm_ups_[rank];
-  if (lane == nullptr || !warm_up.wanted(context_.now, tuner_)) return;
-  const Frame padding = WarmUp::padding(context_.memory);
-  while (lane->has_room()) {
-    padding_waits_ = !queue_.admit(padding);
-    if (padding_waits_ || !warm_up.spend(padding)) break;
-    lane->send(padding);
-  }
-  lane->flush();
-}
-
-// It opens once loss has been seen, which is mostly under load, so its padding waits for a quiet moment.
-void Segment::warm_spare() {
-  Slot& spare = bulk_slot(kSpare);
-  const Measurements& measured = tuner_.measured();
-  if (spare.lane == nullptr || spare.warmed || measured.idle_for == 0s || measured.queueing_for > 0s) return;
-  spare.warmed = warm_ups_[kSpare].start(context_.now, tuner_);
+  return earlier(padding_waits_ ? context_.now + 1ms : queue_.deadline(), quic_.deadline());
 }
 
 bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
@@ -231,7 +240,7 @@ bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
       push({.type = FrameType::kPong, .position = frame.position});
       return true;
     case FrameType::kPong: {
-      const auto clock = static_cast<uint64_t>(context_.now.time_since_epoch().count());
+      const auto clock = clock_of(context_.now);
       if (frame.position > clock) return false;
       tuner_.observe_round_trip(context_.now, Duration(clock - frame.position));
       return true;
@@ -241,7 +250,9 @@ bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
     case FrameType::kNeeds: {
       const auto needs = decode<Needs>(frame.body);
       if (!needs) return false;
+      if (frame.position < peer_needs_clock_) return true;
       peer_needs_ = *needs;
+      peer_needs_clock_ = frame.position;
       apply_choices();
       return true;
     }
@@ -255,6 +266,17 @@ bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
   }
 }
 
+bool Segment::receive_datagram(ByteView datagram, std::vector<Frame>& ready) {
+  heartbeat_.on_heard(context_.now);
+  used_at_ = context_.now;
+  const auto is_packet = [this](const Frame& frame) {
+    return frame.type == FrameType::kPacket && !frame.route.empty() && frame.route[frame.hop] == id_;
+  };
+  if (quic_.up() && quic_.receive(datagram, ready) && std::ranges::all_of(ready, is_packet)) return true;
+  ready.clear();
+  return false;
+}
+
 void Segment::tick(std::vector<Frame>& ready) {
   const Time now = context_.now;
   const Duration slowest_frame = transit_time(tuner_.measured());
@@ -263,84 +285,81 @@ void Segment::tick(std::vector<Frame>& ready) {
   check_health();
   if (!up()) return;
   apply_choices();
-  if (tuner_.choices().spare_lane) warm_spare();
-  if (keeps_warm(tuner_.measured(), tuner_.choices().congestion)) {
-    for (Slot& slot : std::span(slots_).subspan(kFirstBulkLane)) {
-      if (should_restart_busy(slot.counters, now - slot.restarted_at, tuner_.measured())) restart(slot);
-    }
-  }
+  if (transport_ != Transport::kQuic) tcp_.tick();
   // A busy segment needs the round trip at every tick, to see its queue.
   if (heartbeat_.is_due(now, tuner_.measured().idle_for < 1s || now - used_at_ < 5s)) {
     heartbeat_.on_asked(now, tuner_.measured());
-    push({.type = FrameType::kPing, .position = static_cast<uint64_t>(now.time_since_epoch().count())});
+    push({.type = FrameType::kPing, .position = clock_of(now)});
   }
 }
 
 void Segment::check_health() {
   const Time now = context_.now;
-  if (now - shrunk_at_ > kSmallSegmentsFor) max_segment_size_ = 0;
   const bool hopeless = heartbeat_.is_hopeless(now);
-  for (Slot& slot : slots_) {
+  for (LaneSlot& slot : slots_) {
     if (!hopeless && slot.progress.stuck_for(now) <= heartbeat_.give_up_after()) continue;
-    shrink_packets_if_they_stall(slot);
+    if (&slot != &quic_slot()) tcp_.on_stalled(slot);
     abort(slot, hopeless ? "the peer fell silent" : "its data stopped getting through");
   }
+  check_quic();
   const bool was_silent = std::exchange(silent_, up() && heartbeat_.is_overdue(now));
   if (silent_ && !was_silent) ++context_.counters.silences;
   reputation_.observe(now, up() && !silent_, tuner_.measured());
 }
 
-void Segment::shrink_packets_if_they_stall(const Slot& slot) {
-  const bool is_small = slot.counters.segment_size <= kSmallSegment;
-  if (!slot.progress.stuck_at_first_packet_over(is_small ? kSmallestSegment : kSmallSegment)) return;
-  max_segment_size_ = is_small ? kSmallestSegment : kSmallSegment;
-  shrunk_at_ = context_.now;
+// If TCP has got through since QUIC stuck, UDP is blocked, and waiting longer for it would only hold flows
+// up.
+void Segment::check_quic() {
+  const Time now = context_.now;
+  const Duration stuck_for = quic_slot().progress.stuck_for(now);
+  const bool tcp_works = tcp_.up() && tcp_.heard_at() > now - stuck_for + tuner_.measured().rtt + 2 * kTick;
+  const bool blocked = tcp_works && stuck_for > std::max<Duration>(heartbeat_.patience(), 1s);
+  if (blocked) abort(slots_.back(), "UDP stopped getting through");
+  const bool is_fallback =
+      wants_quic() && transport_ == Transport::kTcp && (blocked || now - transport_since_ > kFallbackAfter);
+  if (is_fallback && !std::exchange(fallback_, true)) ++context_.counters.fallbacks;
 }
 
 void Segment::measure() {
   Sample sample{.interval = context_.now - std::exchange(measured_at_, context_.now)};
-  for (Slot& slot : slots_) {
-    if (slot.lane == nullptr) continue;
-    const LaneCounters counters = slot.lane->measure();
-    slot.progress.observe(context_.now, slot.counters, counters);
-    sample.add(std::exchange(slot.counters, counters), counters);
-  }
+  tcp_.measure(sample);
+  quic_.measure(sample);
   sample.backlogged = backlogged_;
   sample.shaped = shaped_;
   tuner_.observe(context_.now, sample);
-  inform_queue(sample);
+  overhead_ = sample.overhead / sample.interval;
+  inform_queue();
+  queue_.tick();
 }
 
-void Segment::inform_queue(const Sample& sample) {
-  Wire wire{.overhead = sample.overhead / sample.interval};
-  if (const LaneCounters& lane = slots_[kFirstBulkLane].counters; lane.segment_size > 0) {
-    wire.packet_payload = lane.segment_size;
-    wire.packet_header = lane.header_size;
+void Segment::inform_queue() {
+  Wire wire{.overhead = overhead_};
+  const LaneSlot& slot = transport_ == Transport::kQuic ? quic_slot() : slots_[kFirstBulkLane];
+  if (slot.counters.segment_size > 0) {
+    wire.packet_payload = slot.counters.segment_size;
+    wire.packet_header = slot.counters.header_size;
   }
   const double with_headers = 1 + static_cast<double>(wire.packet_header) / wire.packet_payload;
-  // A lane pauses for a round trip at each loss. That is no standing queue, and a drop would not shorten it.
-  const Duration pause = transit_time(tuner_.measured());
-  queue_.tick({.wire = wire,
-               .capacity = tuner_.measured().capacity * with_headers,
-               .is_full = reputation_.was_full_lately(),
-               .codel = {.target = 5ms + pause / 2, .interval = 100ms + 2 * pause}});
+  // TCP pauses for a round trip at each loss. That is no standing queue, and a drop would not shorten it.
+  const Duration transit = transit_time(tuner_.measured());
+  const Duration pause = transport_ == Transport::kTcp ? transit : 0s;
+  queue_.set_conditions({.wire = wire,
+                         .capacity = tuner_.measured().capacity * with_headers,
+                         .is_full = reputation_.was_full_lately(),
+                         .codel = {.target = 5ms + pause / 2, .interval = 100ms + transit + pause},
+                         .transport = transport_});
 }
 
 void Segment::apply_choices() {
+  tcp_.apply(peer_needs_.receive_buffer);
+  quic_.apply(transport_ == Transport::kQuic);
   const Choices& choices = tuner_.choices();
-  const LaneSettings settings{
-      choices.congestion.name,
-      choices.buffer.left_to_kernel ? std::nullopt : std::optional(choices.buffer.size),
-      std::clamp(peer_needs_.receive_buffer, kLeastBuffer, kMostBuffer),
-      choices.unsent_limit,
-      std::max(tuner_.measured().capacity * 1ms, 1_KiB),
-      choices.pacing_limit};
-  for (const Slot& slot : slots_) {
-    if (slot.lane != nullptr) slot.lane->apply(settings);
-  }
-  const Needs needs{static_cast<uint8_t>(choices.lanes_to_open()), choices.buffer.size, max_segment_size_};
+  const Needs needs{static_cast<uint8_t>(choices.lanes_to_open()), choices.buffer.size,
+                    tcp_.max_segment_size()};
   if (std::exchange(needs_sent_, needs) != needs) {
-    push({.type = FrameType::kNeeds, .body = encode(needs, context_.memory)});
+    push({.type = FrameType::kNeeds,
+          .position = clock_of(context_.now),
+          .body = encode(needs, context_.memory)});
   }
 }
 

@@ -5,13 +5,10 @@
 
 #include "tunnel/limits.hpp"
 #include "tunnel/mesh/heartbeat.hpp"
-#include "tunnel/mesh/lane.hpp"
-#include "tunnel/mesh/lane_progress.hpp"
 #include "tunnel/mesh/packet_order.hpp"
+#include "tunnel/mesh/quic_carrier.hpp"
 #include "tunnel/mesh/reputation.hpp"
-#include "tunnel/mesh/warm_up.hpp"
-#include "tunnel/schedule/scheduler.hpp"
-#include "tunnel/tuning/tuner.hpp"
+#include "tunnel/mesh/tcp_carrier.hpp"
 #include "tunnel/wire/messages.hpp"
 
 namespace shortpipe::tunnel {
@@ -30,12 +27,23 @@ class Segment {
     return settings_.between[settings_.between[0] == context_.settings.self ? 1 : 0];
   }
   const std::string& name() const { return settings_.name; }
-  bool up() const;
+  bool up() const { return tcp_.up() || quic_.up(); }
   std::string_view condition() const;  // down, silent, degraded or up
-  bool has_lane(size_t lane) const { return slots_[lane].lane != nullptr; }
+  // What carries its frames now. While it is down, what the file asks for.
+  Transport transport() const { return transport_; }
+  Carriage carriage() const;
   uint32_t breaks() const { return breaks_; }
   SegmentState state() const;
   const Tuner& tuner() const { return tuner_; }
+
+  // For the dialler.
+  bool has_lane(size_t lane) const { return slots_[lane].lane != nullptr; }
+  bool has_quic() const { return quic_.up(); }
+  bool wants_quic() const { return settings_.pinned.transport != Transport::kTcp; }
+  bool wants_tcp() const;
+  // Whether that transport's lanes are not wanted, and the neighbour has stopped using them too.
+  bool can_spare_tcp() const;
+  bool can_spare_quic() const;
   // Each direction's sender uses as many as it chose, so the dialler keeps the greater number open.
   unsigned bulk_lanes_wanted() const;
   // For the lanes to be dialled, once either end has seen large packets vanish. Otherwise 0.
@@ -57,62 +65,54 @@ class Segment {
 
   // Takes in a frame, and appends to `ready` those that are now for the rest of the node.
   bool receive(Frame frame, std::vector<Frame>& ready);
+  bool receive_datagram(ByteView datagram, std::vector<Frame>& ready);
   void tick(std::vector<Frame>& ready);
 
  private:
-  struct Slot {
-    Lane* lane = nullptr;
-    LaneCounters counters;
-    LaneProgress progress;
-    Time used_at;
-    Time restarted_at;  // its congestion control
-    bool warmed = false;
-  };
-  // Ranks among the bulk lanes. These two trade places, and the others keep their order.
-  static constexpr size_t kLead = 0;
-  static constexpr size_t kSpare = 1;
+  static constexpr size_t kTcpSlots = 1 + kMaxBulkLanes;
 
-  void abort(Slot& slot, const std::string& reason);
-  void forget(Slot& slot);
-  Slot& bulk_slot(size_t rank);
-  void consider_spare();
-  void resume(Slot& slot);
-  void restart(Slot& slot) const;
-  void fill(Lane& lane, bool express, bool bulk, std::vector<FlowId>& served);
-  void warm_up(size_t rank);
-  void warm_spare();
+  const LaneSlot& quic_slot() const { return slots_.back(); }
+  void abort(LaneSlot& slot, const std::string& reason);
+  void forget(LaneSlot& slot);
+  void choose_transport();
+  void fill_quic(bool urgent, std::vector<FlowId>& served);
+  std::optional<Frame> next_for_tcp(bool express, bool bulk, std::vector<FlowId>& served);
   void measure();
-  void inform_queue(const Sample& sample);
+  void inform_queue();
   void check_health();
-  void shrink_packets_if_they_stall(const Slot& slot);
+  void check_quic();
   void apply_choices();
 
   Context& context_;
   Settings::Segment settings_;
   SegmentId id_;
-  std::array<Slot, 1 + kMaxBulkLanes> slots_;
-  bool swapped_ = false;  // the second bulk lane leads
+  std::array<LaneSlot, kTcpSlots + 1> slots_;  // the last is QUIC's
   uint32_t breaks_ = 0;
   Hello peer_hello_;
   Needs peer_needs_;
+  uint64_t peer_needs_clock_ = 0;
   std::optional<Needs> needs_sent_;
 
   Scheduler queue_;
-  bool backlogged_ = false;  // the lanes did not take all that they were last offered
-  bool shaped_ = false;      // `rate` held some of it back
+  bool backlogged_ = false;     // the lanes did not take all that they were last offered
+  bool shaped_ = false;         // `rate` held some of it back
+  bool padding_waits_ = false;  // for `rate`
   PacketOrder packet_order_;
 
   Tuner tuner_;
-  std::array<WarmUp, 2> warm_ups_;
-  bool padding_waits_ = false;  // for `rate`
   Time measured_at_;
+  Rate overhead_;
+
+  TcpCarrier tcp_{context_, std::span(slots_).first(kTcpSlots), queue_, tuner_};
+  QuicCarrier quic_{context_, slots_.back(), queue_, tuner_, settings_.pinned};
+  Transport transport_ = settings_.pinned.transport;
+  Time transport_since_ = context_.now;
+  bool fallback_ = false;
 
   Heartbeat heartbeat_;
   Reputation reputation_;
   bool silent_ = false;
   Time used_at_;  // by a frame with a route
-  uint16_t max_segment_size_ = 0;
-  Time shrunk_at_;
 };
 
 }  // namespace shortpipe::tunnel

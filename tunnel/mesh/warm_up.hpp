@@ -1,7 +1,8 @@
 #pragma once
 
+#include "tunnel/mesh/lane.hpp"
+#include "tunnel/schedule/scheduler.hpp"
 #include "tunnel/tuning/tuner.hpp"
-#include "tunnel/wire/frame.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -17,24 +18,34 @@ class WarmUp {
     return true;
   }
 
-  // A queue means that the lane has reached the link's rate.
-  bool wanted(Time now, const Tuner& tuner) {
-    if (now > until_ || tuner.measured().queueing_for > 0s) left_ = 0;
-    return left_ > 0;
-  }
-
-  static Frame padding(MemoryBudget& memory) {
+  // Returns whether more padding waits for the segment's `rate`.
+  bool pad(Lane& lane, Scheduler& queue, Context& context, const Tuner& tuner) {
+    // A queue means that the lane has reached the link's rate.
+    if (context.now > until_ || tuner.measured().queueing_for > 0s) left_ = 0;
+    if (left_ <= 0) return false;
     static constexpr std::array<uint8_t, 4096> kZeros{};
-    return {.type = FrameType::kPadding, .flags = kOptional, .body = Slice(kZeros, memory)};
+    const Frame padding{
+        .type = FrameType::kPadding, .flags = kOptional, .body = Slice(kZeros, context.memory)};
+    bool admitted = true;
+    for (; left_ > 0 && lane.has_room(); left_ -= static_cast<int64_t>(padding.wire_size())) {
+      admitted = queue.admit(padding);
+      if (!admitted) break;
+      lane.send(padding);
+      charged_ = charged_ + queue.wire().size_of(padding.wire_size());
+    }
+    lane.flush();
+    return !admitted;
   }
 
-  bool spend(const Frame& padding) { return (left_ -= static_cast<int64_t>(padding.wire_size())) > 0; }
+  // What the shaper has counted of it since the last call.
+  Bytes take_charged() { return std::exchange(charged_, {}); }
 
  private:
   static constexpr int64_t kMostPadding = 8 << 20;
   static constexpr int kRoundTrips = 16;
 
   int64_t left_ = 0;
+  Bytes charged_;
   Time until_;
   Time not_before_;
 };

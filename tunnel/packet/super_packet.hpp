@@ -9,8 +9,8 @@
 
 namespace shortpipe::tunnel {
 
-// What one read of a TUN gives: an offload header and an IP packet. A TCP packet may stand for many
-// on the wire, its *pieces*; any other is one piece.
+// What one read of a TUN gives: an offload header and an IP packet. A TCP or UDP packet may stand for many on
+// the wire, its *pieces*; any other is one piece.
 class SuperPacket {
  public:
   static constexpr size_t kMaxSize = kOffloadHeaderSize + 40 + 65535;

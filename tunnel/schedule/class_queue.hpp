@@ -6,10 +6,33 @@
 
 namespace shortpipe::tunnel {
 
+// Which frames a taker has room for. On a mixed segment, packets wait apart, as they leave by another way.
+struct Cargo {
+  bool frames = true;
+  bool packets = true;
+};
+
 // One class at one segment: its frames, and how it stands against its guarantee and its ceiling.
 class ClassQueue {
  public:
-  ClassQueue(Context& context, const FairQueue::Parameters& parameters) : frames(context, parameters) {}
+  ClassQueue(Context& context, const FairQueue::Parameters& parameters)
+      : frames(context, parameters), packets(context, parameters) {}
+
+  size_t bytes(Cargo cargo = {}) const {
+    return (cargo.frames ? frames.bytes() : 0) + (cargo.packets ? packets.bytes() : 0);
+  }
+
+  // When both queues could go, each gets a share by its number of hosts.
+  std::optional<FairQueue::Waiting> pop(Cargo cargo) {
+    if (!cargo.packets || packets.bytes() == 0) return frames.pop();
+    if (!cargo.frames || frames.bytes() == 0) return packets.pop();
+    const bool packets_turn = packets_lead_ <= 0;
+    FairQueue& queue = packets_turn ? packets : frames;
+    const auto hosts = static_cast<double>(queue.hosts());
+    std::optional<FairQueue::Waiting> next = queue.pop();
+    if (next) packets_lead_ += (packets_turn ? 1 : -1) * static_cast<double>(next->frame.wire_size()) / hosts;
+    return next;
+  }
 
   bool is_owed(Time now) const { return min > Rate() && guaranteed_.allows(now); }
   // When its ceiling next lets it send.
@@ -31,7 +54,7 @@ class ClassQueue {
       delay_ = scaled(delay_, 1 - kWeight) + scaled(tick_waits_ / tick_frames_, kWeight);
     } else {
       // A class that gets no turn has no wait that has ended.
-      delay_ = frames.bytes() > 0 ? delay_ + interval : scaled(delay_, 1 - kWeight);
+      delay_ = bytes() > 0 ? delay_ + interval : scaled(delay_, 1 - kWeight);
     }
     tick_waits_ = {};
     tick_frames_ = 0;
@@ -44,10 +67,10 @@ class ClassQueue {
             max,
             sending_,
             sent_,
-            Bytes{frames.bytes()},
+            Bytes{bytes()},
             delay_,
-            frames.dropped_packets(),
-            frames.marked_packets()};
+            frames.dropped_packets() + packets.dropped_packets(),
+            frames.marked_packets() + packets.marked_packets()};
   }
 
   TrafficClass settings;
@@ -58,8 +81,10 @@ class ClassQueue {
   Pace light;         // its light traffic, while its ceiling holds others back
   uint64_t turn = 0;  // among the classes of its priority, the lowest borrows next
   FairQueue frames;
+  FairQueue packets;  // those that wait apart
 
  private:
+  double packets_lead_ = 0;  // in bytes for each host
   Pace guaranteed_;
   Pace ceiling_;
 

@@ -31,6 +31,7 @@ class FairQueue {
   std::optional<Waiting> pop();
 
   size_t bytes() const { return bytes_; }
+  size_t hosts() const { return hosts_.size(); }
   size_t backlog(HostId host, const FlowId& flow) const;
   uint64_t dropped_packets() const { return dropped_packets_; }
   uint64_t marked_packets() const { return marked_packets_; }

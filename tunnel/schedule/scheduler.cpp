@@ -40,7 +40,9 @@ void Scheduler::reconfigure(std::optional<Rate> rate) {
     own.turn = 0;
   }
   const auto sort_anew = [this](ClassQueue& from) {
-    for (Frame& frame : from.frames.take_all()) class_of(frame.account).frames.push(std::move(frame));
+    for (FairQueue* queue : {&from.frames, &from.packets}) {
+      for (Frame& frame : queue->take_all()) queue_for(class_of(frame.account), frame).push(std::move(frame));
+    }
   };
   // The frames of a class that is new to this node were in `default`.
   sort_anew(*classes_.front());
@@ -50,11 +52,14 @@ void Scheduler::reconfigure(std::optional<Rate> rate) {
   apportion();
 }
 
-void Scheduler::tick(const Conditions& conditions) {
+void Scheduler::set_conditions(const Conditions& conditions) {
   conditions_ = conditions;
   shaper_.wire = parameters_.wire = conditions.wire;
   parameters_.codel = conditions.codel;
   apportion();
+}
+
+void Scheduler::tick() {
   const Duration interval = context_.now - std::exchange(ticked_at_, context_.now);
   for (const auto& own : classes_) own->tick(std::max(interval, 1us));
   talkers_.tick(context_.now);
@@ -91,6 +96,14 @@ ClassQueue& Scheduler::class_of(const Account& account) const {
   return found != classes_.end() ? **found : *classes_.front();
 }
 
+bool Scheduler::waits_apart(const Frame& frame) const {
+  return frame.type == FrameType::kPacket && conditions_.transport == Transport::kMixed;
+}
+
+FairQueue& Scheduler::queue_for(ClassQueue& own, const Frame& frame) const {
+  return waits_apart(frame) ? own.packets : own.frames;
+}
+
 void Scheduler::push(Frame frame) {
   if (frame.carries_payload() || frame.has(kLight)) {
     ClassQueue& own = class_of(frame.account);
@@ -101,7 +114,7 @@ void Scheduler::push(Frame frame) {
     charge(own, frame, 0s);
   }
   express_bytes_ += frame.wire_size();
-  express_.push_back(std::move(frame));
+  (waits_apart(frame) ? express_packets_ : express_).push_back(std::move(frame));
 }
 
 // Any host can make its traffic light by spreading it over many flows. So while others wait, it is rationed.
@@ -112,9 +125,9 @@ bool Scheduler::may_overtake(ClassQueue& own, const Frame& frame) {
 
   Pace& host = light_by_host_[hash_of({static_cast<uint32_t>(frame.account.host)}) % kHostBuckets];
   const bool is_owed = own.is_owed(now);
-  const bool shares_ceiling = own.max && own.frames.bytes() > 0;
+  const bool shares_ceiling = own.max && own.bytes() > 0;
   if (!host.allows(now) || !(is_owed || light_.allows(now)) || (shares_ceiling && !own.light.allows(now)) ||
-      own.frames.backlog(frame.account.host, frame.flow) > 0)
+      queue_for(own, frame).backlog(frame.account.host, frame.flow) > 0)
     return false;
   const Bytes size = shaper_.wire.size_of(frame.wire_size());
   host.spend(now, size, (shares_ceiling ? std::min(whole_, *own.max) : whole_) * (1.0 / 16), kLightCredit);
@@ -130,30 +143,38 @@ std::optional<size_t> Scheduler::frame_limit(const Account& account) const {
   return std::max((least * 1ms).count, kLeastFullData);
 }
 
-// A whole super-packet would hold a slow link, and all that waits for it, for tens of milliseconds.
+// A whole super-packet would hold a slow link, and all that waits for it, for tens of milliseconds. In
+// datagrams, one loss would cost all of it.
 void Scheduler::push_in_pieces(ClassQueue& own, Frame packet) {
-  const std::optional<size_t> most = frame_limit(packet.account);
-  if (!most || packet.body.size() <= *most) return own.frames.push(std::move(packet));
+  FairQueue& queue = queue_for(own, packet);
   const Slice body = packet.body;
-  for (Slice& part : SuperPacket(body.view()).cut(Bytes{*most}, context_.memory)) {
+  const SuperPacket whole(body.view());
+  const size_t most =
+      conditions_.transport != Transport::kTcp ? 0 : frame_limit(packet.account).value_or(body.size());
+  if (whole.pieces() == 1 || body.size() <= most) return queue.push(std::move(packet));
+  for (Slice& part : whole.cut(Bytes{most}, context_.memory)) {
     packet.body = std::move(part);
-    own.frames.push(packet);
+    queue.push(packet);
   }
 }
 
-std::optional<Frame> Scheduler::pop_express() {
-  if (express_.empty() || shaper_.open_at() > context_.now + kExpressLead) return std::nullopt;
-  Frame frame = std::move(express_.front());
-  express_.pop_front();
+std::optional<Frame> Scheduler::pop_express(Cargo cargo) {
+  const bool takes_packet = cargo.packets && !express_packets_.empty();
+  if (!(takes_packet || (cargo.frames && !express_.empty())) ||
+      shaper_.open_at() > context_.now + kExpressLead)
+    return std::nullopt;
+  std::deque<Frame>& line = takes_packet ? express_packets_ : express_;
+  Frame frame = std::move(line.front());
+  line.pop_front();
   express_bytes_ -= frame.wire_size();
   shaper_.charge(context_.now, shaper_.wire.size_of(frame.wire_size()));
   return frame;
 }
 
-std::optional<Frame> Scheduler::pop_bulk() {
+std::optional<Frame> Scheduler::pop_bulk(Cargo cargo) {
   if (shaper_.open_at() > context_.now) return std::nullopt;
-  while (ClassQueue* own = next_class()) {
-    std::optional<FairQueue::Waiting> next = own->frames.pop();
+  while (ClassQueue* own = next_class(cargo)) {
+    std::optional<FairQueue::Waiting> next = own->pop(cargo);
     if (!next) continue;
     charge(*own, next->frame, context_.now - next->since);
     shaper_.charge(context_.now, shaper_.wire.size_of(next->frame.wire_size()));
@@ -168,13 +189,13 @@ bool Scheduler::admit(const Frame& frame) {
   return true;
 }
 
-ClassQueue* Scheduler::next_class() const {
+ClassQueue* Scheduler::next_class(Cargo cargo) const {
   const auto rank = [&](const ClassQueue& own) {
     return std::tuple(!own.is_owed(context_.now), own.settings.priority, own.turn);
   };
   ClassQueue* best = nullptr;
   for (const auto& own : classes_) {
-    if (own->frames.bytes() == 0 || own->open_at() > context_.now) continue;
+    if (own->bytes(cargo) == 0 || own->open_at() > context_.now) continue;
     if (best == nullptr || rank(*own) < rank(*best)) best = own.get();
   }
   return best;
@@ -193,11 +214,11 @@ void Scheduler::charge(ClassQueue& own, const Frame& frame, Duration waited) {
 }
 
 bool Scheduler::has_bulk() const {
-  return std::ranges::any_of(classes_, [](const auto& own) { return own->frames.bytes() > 0; });
+  return std::ranges::any_of(classes_, [](const auto& own) { return own->bytes() > 0; });
 }
 
-bool Scheduler::waits_for_lanes() const {
-  return shaper_.open_at() <= context_.now && next_class() != nullptr;
+bool Scheduler::waits_for_lanes(Cargo cargo) const {
+  return shaper_.open_at() <= context_.now && next_class(cargo) != nullptr;
 }
 
 std::optional<Time> Scheduler::deadline() const {
@@ -205,9 +226,9 @@ std::optional<Time> Scheduler::deadline() const {
   const auto consider = [&](Time time) {
     if (time > context_.now) earliest = std::min(time, earliest.value_or(time));
   };
-  if (!express_.empty()) consider(shaper_.open_at() - kExpressLead);
+  if (express_bytes_ > 0) consider(shaper_.open_at() - kExpressLead);
   for (const auto& own : classes_) {
-    if (own->frames.bytes() > 0) consider(std::max(own->open_at(), shaper_.open_at()));
+    if (own->bytes() > 0) consider(std::max(own->open_at(), shaper_.open_at()));
   }
   return earliest ? std::max(*earliest, context_.now + kShortestSleep) : earliest;
 }
@@ -221,14 +242,19 @@ void Scheduler::cancel(const Account& account, const FlowId& flow, uint64_t offs
 }
 
 std::optional<Frame> Scheduler::shed() {
-  return (*std::ranges::max_element(classes_, {}, [](const auto& own) { return own->frames.bytes(); }))
-      ->frames.shed();
+  ClassQueue& fullest =
+      **std::ranges::max_element(classes_, {}, [](const auto& own) { return own->bytes(); });
+  return (fullest.packets.bytes() > fullest.frames.bytes() ? fullest.packets : fullest.frames).shed();
 }
 
 void Scheduler::clear() {
   express_.clear();
+  express_packets_.clear();
   express_bytes_ = 0;
-  for (const auto& own : classes_) own->frames.take_all();
+  for (const auto& own : classes_) {
+    own->frames.take_all();
+    own->packets.take_all();
+  }
 }
 
 SharingReport Scheduler::report() const {

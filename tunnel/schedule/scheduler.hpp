@@ -23,24 +23,27 @@ class Scheduler {
     Rate capacity;         // on the wire
     bool is_full = false;  // so `capacity` is its limit, and not just a lower bound
     Codel::Parameters codel;
+    Transport transport = Transport::kTcp;
   };
 
   explicit Scheduler(Context& context, std::optional<Rate> rate = std::nullopt);
   Scheduler(const Scheduler&) = delete;
   // Also takes the classes from the node's settings. What waits in a class that is gone joins `default`.
   void reconfigure(std::optional<Rate> rate);
-  void tick(const Conditions& conditions);
+  void set_conditions(const Conditions& conditions);
+  void tick();
 
   void push(Frame frame);
-  std::optional<Frame> pop_express();
-  std::optional<Frame> pop_bulk();
+  std::optional<Frame> pop_express(Cargo cargo = {});
+  std::optional<Frame> pop_bulk(Cargo cargo = {});
   // For a frame that does not wait here. Returns false if the rate has no room for it now.
   bool admit(const Frame& frame);
 
-  bool empty() const { return express_.empty() && !has_bulk(); }
+  const Wire& wire() const { return shaper_.wire; }
+  bool empty() const { return express_bytes_ == 0 && !has_bulk(); }
   bool express_is_crowded() const { return express_bytes_ > kMaxExpressBacklog; }
   // Whether bulk frames wait only for the lanes, or for the segment's rate.
-  bool waits_for_lanes() const;
+  bool waits_for_lanes(Cargo cargo = {}) const;
   bool waits_for_rate() const { return has_bulk() && shaper_.open_at() > context_.now; }
   // When a rate next lets a waiting frame go, if that is still to come.
   std::optional<Time> deadline() const;
@@ -60,7 +63,9 @@ class Scheduler {
 
   bool has_bulk() const;
   ClassQueue& class_of(const Account& account) const;
-  ClassQueue* next_class() const;
+  ClassQueue* next_class(Cargo cargo) const;
+  bool waits_apart(const Frame& frame) const;
+  FairQueue& queue_for(ClassQueue& own, const Frame& frame) const;
   void apportion();
   bool may_overtake(ClassQueue& own, const Frame& frame);
   void push_in_pieces(ClassQueue& own, Frame packet);
@@ -75,8 +80,9 @@ class Scheduler {
   std::array<uint64_t, TrafficClass::kLastPriority + 1> turns_{};
 
   std::deque<Frame> express_;
-  size_t express_bytes_ = 0;
-  Rate whole_;  // what shares are of
+  std::deque<Frame> express_packets_;  // those that wait apart
+  size_t express_bytes_ = 0;           // of both
+  Rate whole_;                         // what shares are of
   Rate light_rate_;
   Pace light_;
   std::array<Pace, kHostBuckets> light_by_host_;

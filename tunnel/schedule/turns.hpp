@@ -28,6 +28,8 @@ class Turns {
     return entry != members_.end() ? &entry->second->queue : nullptr;
   }
 
+  size_t size() const { return members_.size(); }
+
   // Whose turn it is. Some queue must not be empty. The caller takes what it serves off the deficit.
   Member& next(int64_t quantum) {
     for (;;) {

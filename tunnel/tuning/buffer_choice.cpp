@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "tunnel/limits.hpp"
+
 namespace shortpipe::tunnel {
 
 BufferChoice choose_buffer(const Measurements& measured, Bytes current, const Pinned& pinned,
@@ -28,6 +30,12 @@ BufferChoice choose_buffer(const Measurements& measured, Bytes current, const Pi
   choice.left_to_kernel = cannot_set;
   if (cannot_set) choice.reason = "buffer left to the kernel: no CAP_NET_ADMIN to force it";
   return choice;
+}
+
+BufferChoice choose_quic_buffer(const Pinned& pinned) {
+  constexpr Bytes kMost = kMostQuicInFlight * 0.5;
+  if (pinned.buffer) return {.size = std::min(*pinned.buffer, kMost), .reason = "buffer set in the file"};
+  return {.size = kMost, .reason = "QUIC holds only what is in flight"};
 }
 
 Bytes choose_unsent_limit(const Measurements& measured, unsigned lanes) {

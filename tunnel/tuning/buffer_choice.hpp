@@ -20,6 +20,7 @@ struct BufferChoice {
 
 BufferChoice choose_buffer(const Measurements& measured, Bytes current, const Pinned& pinned,
                            const Abilities& abilities);
+BufferChoice choose_quic_buffer(const Pinned& pinned);
 
 // How much may wait in one lane's socket, and how much is written at a time.
 Bytes choose_unsent_limit(const Measurements& measured, unsigned lanes);

@@ -7,6 +7,7 @@ namespace shortpipe::tunnel {
 namespace {
 
 constexpr const char* kShared = "loss with queueing: the link is shared";
+constexpr const char* kPinned = "set in the file";
 constexpr Duration kGivingWayTime = 1500ms;
 
 bool has(const Abilities& abilities, const char* algorithm) {
@@ -28,7 +29,8 @@ bool line_is_lossy(const Measurements& measured) {
 
 CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,
                                    const Pinned& pinned, const Abilities& abilities) {
-  if (pinned.congestion) return {*pinned.congestion, "set in the file"};
+  if (pinned.congestion) return {*pinned.congestion, kPinned};
+  if (current.reason == kPinned) current = {};
   const char* loss_based = has(abilities, "cubic") ? "cubic" : "reno";
   if (!has(abilities, "bbr")) return {loss_based, "BBR is not available"};
 
@@ -42,7 +44,7 @@ CongestionChoice choose_congestion(const Measurements& measured, CongestionChoic
     return {"bbr", "loss without queueing", now, hold_off};
   }
 
-  if (current.name.empty()) return {"bbr", "nothing measured yet", now};
+  if (current.name != "bbr") return {"bbr", "nothing measured yet", now};
   if (current.giving_way && held < kGivingWayTime) return current;
   if (current.giving_way) return {loss_based, kShared, now, current.hold_off};
   if (line_is_lossy(measured)) {
@@ -56,6 +58,15 @@ CongestionChoice choose_congestion(const Measurements& measured, CongestionChoic
     current.reason = measured.idle_for > 2s ? "idle" : "no congestion to share";
   }
   return current;
+}
+
+CongestionChoice choose_available(const Measurements& measured, CongestionChoice current, Time now,
+                                  const Pinned& pinned, const Abilities& abilities) {
+  if (!pinned.congestion || has(abilities, pinned.congestion->c_str()))
+    return choose_congestion(measured, std::move(current), now, pinned, abilities);
+  CongestionChoice choice = choose_congestion(measured, std::move(current), now, {}, abilities);
+  choice.reason = *pinned.congestion + " is not available on this transport";
+  return choice;
 }
 
 }  // namespace shortpipe::tunnel

@@ -23,5 +23,8 @@ bool line_is_lossy(const Measurements& measured);
 // BBR, unless the path shows congestion and nothing else: then CUBIC, which shares it evenly with others.
 CongestionChoice choose_congestion(const Measurements& measured, CongestionChoice current, Time now,
                                    const Pinned& pinned, const Abilities& abilities);
+// The same, but it passes over an algorithm in the file that `abilities` lacks.
+CongestionChoice choose_available(const Measurements& measured, CongestionChoice current, Time now,
+                                  const Pinned& pinned, const Abilities& abilities);
 
 }  // namespace shortpipe::tunnel

@@ -39,7 +39,8 @@ LaneChoice judge_trial(const Measurements& measured, const LaneChoice& trial, Ti
 }  // namespace
 
 LaneChoice choose_lanes(const Measurements& measured, LaneChoice current, Time now, const Pinned& pinned) {
-  if (pinned.lanes) return {*pinned.lanes, "lanes set in the file"};
+  if (pinned.lanes) return {*pinned.lanes, "lanes set in the file", Ground::kPinned};
+  if (current.ground == Ground::kPinned || current.ground == Ground::kFixedRate) current = {};
   if (current.ground == Ground::kTrial) return judge_trial(measured, current, now);
   const Duration held = now - current.since;
   const auto change = [&](unsigned count, const char* reason, Ground ground) {
@@ -67,6 +68,18 @@ LaneChoice choose_lanes(const Measurements& measured, LaneChoice current, Time n
   if (current.count == 1 || held < 10s || !(congested || loss_has_passed)) return current;
   return current.count / 2 > 1 ? change(current.count / 2, current.reason.c_str(), current.ground)
                                : change(1, "", Ground::kOneIsEnough);
+}
+
+LaneChoice choose_lanes_for_fixed_rate(const Measurements& measured, LaneChoice current, Time now,
+                                       const Pinned& pinned) {
+  if (pinned.lanes) return choose_lanes(measured, std::move(current), now, pinned);
+  if (current.ground != Ground::kFixedRate)
+    return {kLanesForLoss, "lanes to fill each other's time-outs", Ground::kFixedRate, now};
+  if (2 * current.count <= kMostAutomaticLanes && !pinned.buffer &&
+      now - current.since > settling_time(measured) && is_window_limited(measured, current.count)) {
+    return {2 * current.count, "lanes for a window that cannot grow", Ground::kFixedRate, now};
+  }
+  return current;
 }
 
 }  // namespace shortpipe::tunnel

@@ -6,7 +6,7 @@
 namespace shortpipe::tunnel {
 
 struct LaneChoice {
-  enum class Ground { kOneIsEnough, kLoss, kWindow, kTrial, kConnectionCap };
+  enum class Ground { kOneIsEnough, kPinned, kLoss, kWindow, kTrial, kConnectionCap, kFixedRate };
 
   unsigned count = 1;
   std::string reason;  // empty for one lane
@@ -18,5 +18,8 @@ struct LaneChoice {
 
 // Lanes are added for a limit that binds each connection alone, and never for a larger share of a queue.
 LaneChoice choose_lanes(const Measurements& measured, LaneChoice current, Time now, const Pinned& pinned);
+// At a fixed rate, more lanes take no more of the link. They only fill each other's time-outs.
+LaneChoice choose_lanes_for_fixed_rate(const Measurements& measured, LaneChoice current, Time now,
+                                       const Pinned& pinned);
 
 }  // namespace shortpipe::tunnel

@@ -7,9 +7,10 @@ namespace shortpipe::tunnel {
 // What a lane's transport reports. The counts run from its start.
 struct LaneCounters {
   uint64_t sent_bytes = 0;  // with retransmissions
+  uint64_t wire_bytes = 0;  // with all headers too; only QUIC counts them
   uint64_t sent_packets = 0;
-  uint64_t retransmitted_packets = 0;
-  uint64_t empty_packets = 0;  // acknowledgements that carried no data
+  uint64_t retransmitted_packets = 0;  // for QUIC, lost
+  uint64_t empty_packets = 0;          // acknowledgements that carried no data
   uint64_t delivered_packets = 0;
   uint64_t acknowledged_bytes = 0;
   uint64_t received_bytes = 0;
@@ -19,8 +20,8 @@ struct LaneCounters {
   Bytes unsent;
   uint64_t unacknowledged_packets = 0;
   uint64_t unacknowledged_bytes = 0;
-  uint32_t segment_size = 0;  // of TCP
-  uint32_t header_size = 0;   // of TCP and IP
+  uint32_t segment_size = 0;  // what a full packet carries
+  uint32_t header_size = 0;   // the rest of it
   bool starting_up = false;   // BBR's phases
   bool probing_rtt = false;
 };

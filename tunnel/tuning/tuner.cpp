@@ -13,6 +13,10 @@ Tuner::Tuner(const Pinned& pinned, const Abilities& abilities, Time now)
   choose(now);
 }
 
+void Tuner::set_transport(Time now, Transport transport) {
+  if (std::exchange(transport_, transport) != transport) choose(now);
+}
+
 void Tuner::observe(Time now, Sample sample) {
   const std::optional<Rate>& limit = choices_.pacing_limit;
   sample.paced = limit && sample.sent / sample.interval > *limit * (0.8 * choices_.lanes.count);
@@ -20,12 +24,29 @@ void Tuner::observe(Time now, Sample sample) {
   choose(now);
 }
 
-void Tuner::choose(Time now) {
-  choices_.congestion = choose_congestion(measured(), choices_.congestion, now, pinned_, abilities_);
+void Tuner::choose(Time now) { transport_ == Transport::kQuic ? choose_for_quic(now) : choose_for_tcp(now); }
+
+// One connection needs no others beside it, and holds only what is in flight, so little is left to choose.
+void Tuner::choose_for_quic(Time now) {
+  static const Abilities kQuic{{std::begin(kQuicAlgorithms), std::end(kQuicAlgorithms)}};
+  const CongestionChoice congestion = choose_available(measured(), choices_.congestion, now, pinned_, kQuic);
+  const std::optional<Rate>& rate = pinned_.rate;
+  choices_ = {.congestion = congestion,
+              .buffer = choose_quic_buffer(pinned_),
+              .unsent_limit = choose_unsent_limit(measured(), 1),
+              .pacing_limit = congestion.giving_way ? congestion.giving_way : rate};
+}
+
+void Tuner::choose_for_tcp(Time now) {
+  // What the file names for QUIC was never asked of the kernel.
+  const auto choose_algorithm = pinned_.transport == Transport::kQuic ? choose_available : choose_congestion;
+  choices_.congestion = choose_algorithm(measured(), choices_.congestion, now, pinned_, abilities_);
 
   choices_.buffer = choose_buffer(measured(), choices_.buffer.size, pinned_, abilities_);
-  const LaneChoice before =
-      std::exchange(choices_.lanes, choose_lanes(measured(), choices_.lanes, now, pinned_));
+  const LaneChoice before = std::exchange(
+      choices_.lanes, choices_.congestion.name == kFixedRate
+                          ? choose_lanes_for_fixed_rate(measured(), choices_.lanes, now, pinned_)
+                          : choose_lanes(measured(), choices_.lanes, now, pinned_));
   if (choices_.lanes.count > before.count) meter_.forget_limit();
   choices_.spare_lane =
       choices_.lanes.count == 1 && !pinned_.lanes && wants_spare_lane(measured(), choices_.congestion);

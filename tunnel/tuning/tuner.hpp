@@ -24,6 +24,8 @@ class Tuner {
  public:
   Tuner(const Pinned& pinned, const Abilities& abilities, Time now);
 
+  // The one in use, which may not be the file's.
+  void set_transport(Time now, Transport transport);
   void observe(Time now, Sample sample);
   void observe_round_trip(Time now, Duration rtt) { meter_.observe_round_trip(now, rtt); }
 
@@ -32,9 +34,12 @@ class Tuner {
 
  private:
   void choose(Time now);
+  void choose_for_tcp(Time now);
+  void choose_for_quic(Time now);
 
   const Pinned& pinned_;
   const Abilities& abilities_;
+  Transport transport_ = pinned_.transport;
   Meter meter_;
   Choices choices_;
 };

@@ -25,6 +25,7 @@ class Writer {
   void operator()(const Fields&... fields) {
     (put(fields), ...);
   }
+  void optional(const auto&... fields) { (put(fields), ...); }
 
  private:
   template <Scalar T>
@@ -69,6 +70,10 @@ class Reader {
   template <class... Fields>
   void operator()(Fields&... fields) {
     (get(fields), ...);
+  }
+  // Fields at the end that an earlier release does not send. They then keep their values.
+  void optional(auto&... fields) {
+    if (!in_.empty()) (get(fields), ...);
   }
   bool ok() const { return ok_; }
 

@@ -16,9 +16,9 @@ namespace shortpipe::tunnel {
 enum class FrameType : uint8_t {
   // Between neighbours. They have no route.
   kHello = 1,
-  kPing = 2,  // position: the sender's clock
-  kPong = 3,  // position: that of the ping
-  kNeeds = 4,
+  kPing = 2,   // position: the sender's clock
+  kPong = 3,   // position: that of the ping
+  kNeeds = 4,  // position: the sender's clock, since one may overtake another
   kState = 5,
   kPadding = 6,
   // From edge to edge.
@@ -68,6 +68,8 @@ class FrameDecoder {
 
   // Consumes `input` up to the end of the next frame, if it holds one.
   std::optional<Frame> next(ByteView& input);
+  // How much of a body is still to come.
+  size_t awaited() const { return unfilled_.size(); }
   // Once this is set, the stream has lost its framing and yields nothing more.
   const char* error() const { return error_; }
 

@@ -6,6 +6,7 @@
 
 #include "base/address.hpp"
 #include "base/units.hpp"
+#include "tunnel/wire/carriage.hpp"
 #include "tunnel/wire/ids.hpp"
 
 // The bodies of frames. docs/wire-format.md explains them.
@@ -62,10 +63,12 @@ struct SegmentState {
   std::string congestion;
   Bytes buffer;  // zero: left to the kernel
   uint8_t lanes = 0;
+  Carriage carriage;
 
   void fields(auto& io) {
     io(id, peer, up, breaks, min_rtt, transit_time, capacity, was_full);
     io(standby, silent, degraded, settling, speed, loss, rtt, sending, congestion, buffer, lanes);
+    io.optional(carriage);
   }
   // All that must be flooded at once when it changes.
   auto shape() const { return std::tuple(id, up, breaks, standby, silent, degraded, settling); }

@@ -26,8 +26,15 @@ export function age(seconds) {
 export const ends = (direction) => `${direction.from} → ${direction.to}`;
 export const health = (direction) => `${delay(direction.rtt_ms)} · ${percent(direction.loss)} loss`;
 
-export function choices({ congestion, buffer_bytes, lanes }) {
-  return `${congestion} · ${buffer(buffer_bytes)} buffer · ${lanes} ${lanes === 1 ? "lane" : "lanes"}`;
+export const carriage = ({ transport, fallback, fec }) =>
+  `${transport}${fallback ? " (fallback)" : ""}${fec ? ` with fec ${fec}` : ""}`;
+
+// Plain TCP goes without saying, and QUIC has no lanes to count.
+export function choices(direction) {
+  const { congestion, buffer_bytes, lanes, transport, fallback } = direction;
+  if (transport === "quic") return `${congestion} · ${carriage(direction)}`;
+  const ofTcp = `${congestion} · ${buffer(buffer_bytes)} buffer · ${lanes} ${lanes === 1 ? "lane" : "lanes"}`;
+  return transport === "tcp" && !fallback ? ofTcp : `${ofTcp} · ${carriage(direction)}`;
 }
 
 // The classes of a segment's two directions, and of a loss that is worth a look.

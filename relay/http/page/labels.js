@@ -43,7 +43,8 @@ function briefVersions({ name, directions }) {
     const delay = [format.delay(direction.rtt_ms), "faint"];
     const health =
       [`${delay[0]} · ${format.percent(direction.loss)}`, format.lossTone(direction.loss) || "faint"];
-    const choices = [`${direction.congestion} · ${format.buffer(direction.buffer_bytes)}`, "faint"];
+    const detail = direction.transport === "quic" ? "quic" : format.buffer(direction.buffer_bytes);
+    const choices = [`${direction.congestion} · ${detail}`, "faint"];
     versions = isBusy(direction) ? [[rate], [rate, health], [rate, health, choices]] : [[delay], [health]];
   }
   return name ? [...versions, [[format.cut(name, 14), ""], ...versions.at(-1)]] : versions;

@@ -111,17 +111,18 @@ export function segmentTable(segments, chosen) {
     format.rate(direction.sending_bps), format.delay(direction.rtt_ms),
     [format.percent(direction.loss), format.lossTone(direction.loss)],
     direction.congestion, format.buffer(direction.buffer_bytes), direction.lanes,
+    [format.carriage(direction), direction.fallback ? "lossy" : ""],
   ];
   const row = (segment, direction) => ({
     attributes: { class: segment.id === chosen ? "chosen" : "", "data-segment": segment.id, tabindex: 0 },
     cells: [format.ends(direction) + (segment.name ? ` (${segment.name})` : ""),
       [direction.state, direction.state],
-      ...(direction.state === "up" ? figures(direction) : Array(6).fill("")), [direction.why, "faint"]],
+      ...(direction.state === "up" ? figures(direction) : Array(7).fill("")), [direction.why, "faint"]],
   });
   const rows = segments.flatMap((segment) => segment.directions.map((direction) => row(segment, direction)));
   const columns = [
     ["Direction"], ["State"], ...numbers("Rate", "RTT", "Loss"),
-    ["Congestion"], ...numbers("Buffer", "Lanes"), ["Why", "why"],
+    ["Congestion"], ...numbers("Buffer", "Lanes"), ["Transport"], ["Why", "why"],
   ];
   const hidden = rows.length - MOST_SEGMENT_ROWS;
   return [table(columns, rows.slice(0, MOST_SEGMENT_ROWS)),

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// How a segment is carried.
+namespace shortpipe {
+
+enum class Transport : uint8_t { kTcp, kQuic, kMixed };
+inline constexpr std::string_view kTransportNames[] = {"tcp", "quic", "mixed"};
+inline std::string to_string(Transport transport) {
+  // A node of a later release may name another.
+  return std::string(transport <= Transport::kMixed ? kTransportNames[static_cast<size_t>(transport)]
+                                                    : "unknown");
+}
+
+// The congestion control that holds to a segment's `rate`, whatever the loss.
+inline constexpr const char* kFixedRate = "fixed";
+inline constexpr std::string_view kQuicAlgorithms[] = {"bbr", "cubic", "reno", kFixedRate};
+inline bool quic_has(std::string_view algorithm) {
+  return std::ranges::count(kQuicAlgorithms, algorithm) > 0;
+}
+
+// Error correction for datagrams: so many repairs for so many originals.
+struct Fec {
+  static constexpr unsigned kMost = 64;  // of each
+
+  unsigned originals = 0;
+  unsigned repairs = 0;
+  bool automatic = false;
+
+  bool operator==(const Fec&) const = default;
+};
+
+inline std::string to_string(const Fec& fec) {
+  if (fec.automatic) return "auto";
+  return fec.repairs == 0 ? "off" : std::to_string(fec.originals) + "+" + std::to_string(fec.repairs);
+}
+
+}  // namespace shortpipe

@@ -1,0 +1,50 @@
+#include "relay/quic/port.hpp"
+
+#include "relay/quic/convert.hpp"
+
+namespace shortpipe::relay::quic {
+
+std::optional<Time> Shared::serve() const {
+  std::optional<Time> earliest;
+  for (Tenant* tenant : tenants) earliest = earlier(earliest, tenant->serve());
+  return earliest;
+}
+
+Port::Port(Shared& shared, os::Fd socket, Handlers handlers)
+    : shared_(shared), watch_(shared.loop, std::move(socket)), handlers_(std::move(handlers)) {
+  os::prepare_udp_socket(fd());
+  watch_.wait(Watch::kReadable, [this] { read_some(); });
+}
+
+void Port::leave(const Tenant& tenant) {
+  std::erase_if(tenants_, [&](const auto& entry) { return entry.second == &tenant; });
+}
+
+void Port::read_some() {
+  const std::span<const os::UdpReader::Run> runs = shared_.reader.read(fd());
+  if (runs.empty() && errno != EAGAIN && handlers_.on_error) handlers_.on_error(errno);
+  for (const auto& [path, bytes, size] : runs) {
+    for (size_t start = 0; start < bytes.size(); start += size) {
+      const ByteView packet = bytes.subspan(start, std::min(size, bytes.size() - start));
+      if (!deliver(path, packet)) handlers_.on_stray(path, packet);
+    }
+  }
+  watch_.wait(Watch::kReadable, [this] { read_some(); });
+}
+
+bool Port::deliver(const os::UdpPath& path, ByteView packet) {
+  ngtcp2_version_cid ids;
+  if (ngtcp2_pkt_decode_version_cid(&ids, packet.data(), packet.size(), sizeof(ConnectionId)) != 0 ||
+      ids.dcidlen != sizeof(ConnectionId))
+    return false;
+  const auto tenant = tenants_.find(id_of(ids.dcid));
+  if (tenant == tenants_.end()) return false;
+  tenant->second->on_packet(path, packet);
+  return true;
+}
+
+void Port::send(const os::UdpPath& path, unsigned interface) {
+  shared_.writer.send({fd(), path, interface, has_gso_});
+}
+
+}  // namespace shortpipe::relay::quic

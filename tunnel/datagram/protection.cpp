@@ -1,0 +1,71 @@
+#include "tunnel/datagram/protection.hpp"
+
+#include <cmath>
+
+namespace shortpipe::tunnel {
+namespace {
+
+constexpr unsigned kAutomaticBlock = 20;
+// Of each segment, so that a chain of several stays below what a call can hide.
+constexpr double kTolerableLoss = 0.0005;
+constexpr double kStartAbove = 0.0025;
+constexpr double kStopBelow = 0.001;
+// Beyond this, repairs would crowd out what they protect.
+constexpr double kWorstLoss = 0.3;
+// At which a block that is set in the file is compared with a shorter one.
+constexpr double kTypicalLoss = 0.05;
+
+unsigned fewest_repairs(unsigned originals, unsigned most, double loss, double tolerable) {
+  unsigned repairs = 1;
+  while (repairs < most && residual_loss(originals, repairs, loss) > tolerable) ++repairs;
+  return repairs;
+}
+
+}  // namespace
+
+// An original stays lost if at least as many of the other datagrams are lost as there are repairs.
+double residual_loss(unsigned originals, unsigned repairs, double loss) {
+  const unsigned others = originals + repairs - 1;
+  double exactly = std::pow(1 - loss, others);
+  double fewer = 0;
+  for (unsigned lost = 0; lost < repairs; ++lost) {
+    fewer += exactly;
+    exactly *= loss / (1 - loss) * (others - lost) / (lost + 1);
+  }
+  return loss * std::max(1 - fewer, 0.0);
+}
+
+double Protection::RecentLoss::add(const Sample& sample) {
+  const auto sent = static_cast<double>(sample.sent_packets);
+  const double kept = std::exp(-sent / 1000);
+  sent_ = sent_ * kept + sent;
+  lost_ = lost_ * kept + static_cast<double>(sample.retransmitted_packets);
+  return lost_ / std::max(sent_, 100.0);
+}
+
+void Protection::observe(const Sample& whole, const Sample& quic, const Measurements& measured) {
+  // A slow start ends in a brief queue and a burst of losses, which say nothing of the moments to come.
+  const bool brief_queue = measured.queueing_for > 0s && measured.queueing_for < 2s;
+  unsure_for_ = brief_queue ? 2 * whole.interval + 2 * measured.rtt : unsure_for_ - whole.interval;
+  if (unsure_for_ > 0s) return;
+  unsure_for_ = 0s;
+
+  const double loss = std::min(std::max(whole_.add(whole), quic_.add(quic)), kWorstLoss);
+  loss_ = loss > (loss_ > 0 ? kStopBelow : kStartAbove) ? loss : 0;
+  automatic_repairs_ = loss_ > 0 ? fewest_repairs(kAutomaticBlock, Fec::kMost, loss_, kTolerableLoss) : 0;
+}
+
+Fec Protection::current() const {
+  if (!setting_.automatic) return setting_;
+  return automatic_repairs_ > 0 ? Fec{kAutomaticBlock, automatic_repairs_} : Fec();
+}
+
+unsigned Protection::repairs_for(unsigned originals) const {
+  const Fec full = current();
+  if (full.repairs == 0 || originals >= full.originals) return full.repairs;
+  if (setting_.automatic) return fewest_repairs(originals, full.repairs, loss_, kTolerableLoss);
+  return fewest_repairs(originals, full.repairs, kTypicalLoss,
+                        residual_loss(full.originals, full.repairs, kTypicalLoss));
+}
+
+}  // namespace shortpipe::tunnel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "tunnel/mesh/lane.hpp"
+#include "tunnel/mesh/lane_progress.hpp"
+
+namespace shortpipe::tunnel {
+
+// A place for a lane in a segment, and what is known of the lane that is in it.
+struct LaneSlot {
+  Lane* lane = nullptr;
+  LaneCounters counters;  // as of the last tick
+  LaneProgress progress;
+  Time heard_at;
+  Time active_at;  // it sent or received a frame
+  Time used_at;
+  Time restarted_at;  // its congestion control
+  bool warmed = false;
+
+  // Returns the counters of the tick before.
+  LaneCounters measure(Time now) {
+    const LaneCounters before = std::exchange(counters, lane->measure());
+    progress.observe(now, before, counters);
+    if (counters.received_bytes != before.received_bytes) heard_at = active_at = now;
+    if (counters.unsent > Bytes()) active_at = now;
+    return before;
+  }
+};
+
+}  // namespace shortpipe::tunnel
