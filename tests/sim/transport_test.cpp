@@ -42,8 +42,10 @@ TEST_P(WithQuic, FallsBackToTcpWithinSecondsAndReturns) {
   EXPECT_EQ(network.counters(0).fallbacks, 1);
 
   const Connection& next = network.connect(kSize, kSize);
+  const uint64_t resent = network.counters(0).resent_bytes;
   network.link(0).blocks_udp = false;
   expect_whole(next);
+  EXPECT_EQ(network.counters(0).resent_bytes, resent);
   EXPECT_TRUE(both_ends_have({GetParam()}));
   EXPECT_EQ(network.has_lane(0, 0), GetParam() == Transport::kMixed);
 }

@@ -22,7 +22,7 @@ Wire::Wire(World& world, const Link& link, size_t end, Time& busy_until, End fro
       to_(to),
       decoder_(to.node.context().memory) {}
 
-void Wire::attach(size_t lane, const Wire& back) {
+void Wire::attach(size_t lane, Wire& back) {
   back_ = &back;
   is_quic_ = lane == kQuicLane;
   const Frame hello = to_.segment.hello(is_quic_ ? 0 : static_cast<uint8_t>(lane));
@@ -37,6 +37,7 @@ void Wire::deliver() {
     counters_.delivered_packets += packets_in(bytes.size());
     counters_.unacknowledged_packets -= packets_in(bytes.size());
     counters_.acknowledged_bytes += bytes.size();
+    back_->counters_.received_bytes += bytes.size();
     hand_over(bytes);
   }
   while (!stragglers_.empty() && stragglers_.begin()->first <= world_.now)
@@ -89,7 +90,6 @@ void Wire::send(const Frame& frame) {
 LaneCounters Wire::measure() const {
   LaneCounters counters = counters_;
   counters.rtt = link_.rtt;
-  counters.received_bytes = back_->counters_.acknowledged_bytes;
   return counters;
 }
 

@@ -48,7 +48,7 @@ class Wire final : public tunnel::Lane, public tunnel::Lane::Bypass {
   Wire(World& world, const Link& link, size_t end, Time& busy_until, End from, End to);
   ~Wire() override { from_.segment.detach(*this); }
 
-  void attach(size_t lane, const Wire& back);
+  void attach(size_t lane, Wire& back);
   void deliver();
   bool aborted() const { return aborted_; }
 
@@ -83,7 +83,7 @@ class Wire final : public tunnel::Lane, public tunnel::Lane::Bypass {
   std::multimap<Time, Encoded> stragglers_;
   Time sent_until_;
   tunnel::LaneCounters counters_;
-  const Wire* back_ = nullptr;
+  Wire* back_ = nullptr;
   bool is_quic_ = false;
   bool aborted_ = false;
 };

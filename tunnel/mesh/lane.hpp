@@ -41,6 +41,7 @@ class Lane {
 
   virtual bool has_room() const = 0;
   virtual void send(const Frame& frame) = 0;
+  // Before any other lane is sent on, since they build their records in one buffer.
   virtual void flush() = 0;
   virtual LaneCounters measure() const = 0;
   virtual void apply(const LaneSettings& settings) = 0;

@@ -21,7 +21,9 @@ struct LaneSlot {
     const LaneCounters before = std::exchange(counters, lane->measure());
     progress.observe(now, before, counters);
     if (counters.received_bytes != before.received_bytes) heard_at = active_at = now;
-    if (counters.unsent > Bytes()) active_at = now;
+    // What QUIC has in flight may be only its keep-alive.
+    if (counters.unsent > Bytes() || (counters.unacknowledged_packets > 0 && lane->bypass() == nullptr))
+      active_at = now;
     return before;
   }
 };

@@ -47,14 +47,18 @@ SegmentState Segment::state() const {
   const Measurements& measured = tuner_.measured();
   const Choices& choices = tuner_.choices();
   const auto capped = [&](Rate rate) { return std::min(rate, settings_.pinned.rate.value_or(rate)); };
+  // A fixed rate is there from the start, and no flow need feel its way up to it.
+  const bool is_fixed = choices.congestion.name == kFixedRate;
+  const Rate promised =
+      is_fixed ? settings_.pinned.rate.value_or(Rate()) * (1 - std::min(measured.loss, 0.5)) : Rate();
   return {.id = id_,
           .peer = node_id(peer()),
           .up = up(),
           .breaks = breaks_,
           .min_rtt = measured.min_rtt,
           .transit_time = transit_time(measured),
-          .capacity = capped(measured.capacity),
-          .was_full = measured.was_full,
+          .capacity = capped(std::max(measured.capacity, promised)),
+          .was_full = measured.was_full || is_fixed,
           .standby = settings_.standby,
           .silent = silent_,
           .degraded = reputation_.is_degraded(),
@@ -151,8 +155,17 @@ void Segment::abort(LaneSlot& slot, const std::string& reason) {
   forget(slot);
 }
 
+// A TCP lane that QUIC has long since relieved takes no frame with it, so the edges need send nothing again.
+bool Segment::is_relieved(LaneSlot& slot) const {
+  if (transport_ != Transport::kQuic || &slot == &quic_slot()) return false;
+  slot.measure(context_.now);
+  return context_.now - std::max(slot.active_at, transport_since_) > kSpareAfter / 2;
+}
+
 void Segment::forget(LaneSlot& slot) {
+  const bool was_relieved = is_relieved(slot);
   slot = {};
+  if (was_relieved) return;
   breaks_ = ++context_.breaks;
   ++context_.counters.lanes_broken;
   needs_sent_.reset();

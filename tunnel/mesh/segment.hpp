@@ -73,6 +73,7 @@ class Segment {
 
   const LaneSlot& quic_slot() const { return slots_.back(); }
   void abort(LaneSlot& slot, const std::string& reason);
+  bool is_relieved(LaneSlot& slot) const;
   void forget(LaneSlot& slot);
   void choose_transport();
   void fill_quic(bool urgent, std::vector<FlowId>& served);

@@ -37,6 +37,9 @@ void TcpCarrier::transmit(const Feed& feed, Cargo cargo) {
   const bool express_alone = std::ranges::none_of(slots_.subspan(kFirstBulkLane), &LaneSlot::lane);
   if (express != nullptr) fill(*express, feed, true, express_alone);
 
+  const bool takes_express = express == nullptr || queue_.express_is_crowded();
+  if (tuner_.choices().congestion.name == kFixedRate) return deal(feed, takes_express);
+
   if (tuner_.choices().spare_lane && queue_.waits_for_lanes(cargo)) consider_spare();
   // The first lanes are filled first, which keeps them warm while there is little to send.
   unsigned left = tuner_.choices().lanes.count;
@@ -44,8 +47,25 @@ void TcpCarrier::transmit(const Feed& feed, Cargo cargo) {
     LaneSlot& slot = bulk_slot(rank);
     if (slot.lane == nullptr) continue;
     if (queue_.waits_for_lanes(cargo)) resume(slot);
-    fill(*slot.lane, feed, express == nullptr || queue_.express_is_crowded(), true);
+    fill(*slot.lane, feed, takes_express, true);
     if (--left == 0) break;
+  }
+}
+
+// A frame to each lane in turn. Then their waits for repairs overlap, and the next node gets a steady stream.
+void TcpCarrier::deal(const Feed& feed, bool takes_express) {
+  std::vector<Lane*> lanes;
+  for (const LaneSlot& slot : slots_.subspan(kFirstBulkLane)) {
+    if (slot.lane != nullptr && lanes.size() < tuner_.choices().lanes.count) lanes.push_back(slot.lane);
+  }
+  for (size_t full = 0; full < lanes.size(); ++dealt_) {
+    Lane& lane = *lanes[dealt_ % lanes.size()];
+    full = lane.has_room() ? 0 : full + 1;
+    if (full > 0) continue;
+    const std::optional<Frame> frame = feed(takes_express, true);
+    if (!frame) return;
+    lane.send(*frame);
+    lane.flush();
   }
 }
 

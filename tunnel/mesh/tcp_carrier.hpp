@@ -39,6 +39,7 @@ class TcpCarrier {
   static constexpr size_t kSpare = 1;
 
   LaneSlot& bulk_slot(size_t rank);
+  void deal(const Feed& feed, bool takes_express);
   void consider_spare();
   void resume(LaneSlot& slot);
   void restart(LaneSlot& slot) const;
@@ -49,6 +50,7 @@ class TcpCarrier {
   Scheduler& queue_;
   const Tuner& tuner_;
   bool swapped_ = false;  // the second bulk lane leads
+  size_t dealt_ = 0;
   std::array<WarmUp, 2> warm_ups_;
   uint16_t max_segment_size_ = 0;
   Time shrunk_at_;

@@ -10,6 +10,8 @@ using Ground = LaneChoice::Ground;
 constexpr unsigned kMostAutomaticLanes = 16;
 // While one lane waits for a time-out, the others use the link.
 constexpr unsigned kLanesForLoss = 4;
+// These cost a shared link nothing more, since they have one rate between them.
+constexpr unsigned kLanesForFixedRate = 8;
 
 // How long a new lane takes to connect and reach its rate.
 Duration settling_time(const Measurements& measured) { return 300ms + 10 * measured.min_rtt; }
@@ -74,7 +76,7 @@ LaneChoice choose_lanes_for_fixed_rate(const Measurements& measured, LaneChoice 
                                        const Pinned& pinned) {
   if (pinned.lanes) return choose_lanes(measured, std::move(current), now, pinned);
   if (current.ground != Ground::kFixedRate)
-    return {kLanesForLoss, "lanes to fill each other's time-outs", Ground::kFixedRate, now};
+    return {kLanesForFixedRate, "lanes to fill each other's time-outs", Ground::kFixedRate, now};
   if (2 * current.count <= kMostAutomaticLanes && !pinned.buffer &&
       now - current.since > settling_time(measured) && is_window_limited(measured, current.count)) {
     return {2 * current.count, "lanes for a window that cannot grow", Ground::kFixedRate, now};

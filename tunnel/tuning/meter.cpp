@@ -165,8 +165,8 @@ Duration transit_time(const Measurements& measured) {
   double unlucky =
       static_cast<double>((measured.capacity * measured.rtt).count) / kPacketSize * measured.loss;
   for (; unlucky > 0.02 && repairs < 8; unlucky *= measured.loss) ++repairs;
-  // With so many repairs, some end in a time-out.
-  const Duration timeout = repairs > 3 ? 200ms : 0ms;
+  // With so many repairs, some end in time-outs.
+  const Duration timeout = scaled(200ms, std::max(repairs - 3, 0.0));
   return scaled(measured.rtt, 1 + std::max(repairs, 0.5)) + timeout;
 }
 

@@ -8,11 +8,12 @@ void Sample::add(const LaneCounters& before, const LaneCounters& after) {
     return static_cast<uint32_t>(after.*field - before.*field);
   };
   received.count += after.received_bytes - before.received_bytes;
-  overhead.count += packets(&LaneCounters::empty_packets) * after.header_size +
-                    packets(&LaneCounters::retransmitted_packets) * (after.header_size + after.segment_size);
+  overhead.count += packets(&LaneCounters::empty_packets) * after.header_size;
   backlogged = backlogged || after.unsent.count > 0;
   const uint64_t count = packets(&LaneCounters::sent_packets);
   if (count == 0) return;
+  const uint64_t mean_size = (after.sent_bytes - before.sent_bytes) / count;
+  overhead.count += packets(&LaneCounters::retransmitted_packets) * (after.header_size + mean_size);
   sent.count += after.sent_bytes - before.sent_bytes;
   sent_packets += count;
   retransmitted_packets += packets(&LaneCounters::retransmitted_packets);
@@ -21,8 +22,7 @@ void Sample::add(const LaneCounters& before, const LaneCounters& after) {
 
   // Acknowledged bytes come in bursts as holes are filled. Delivered packets count what lies beyond a hole
   // too.
-  const Bytes lane_delivered{packets(&LaneCounters::delivered_packets) *
-                             ((after.sent_bytes - before.sent_bytes) / count)};
+  const Bytes lane_delivered{packets(&LaneCounters::delivered_packets) * mean_size};
   delivered = delivered + lane_delivered;
   if (lane_delivered <= busiest_delivered) return;
   busiest_delivered = lane_delivered;
