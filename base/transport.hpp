@@ -23,6 +23,11 @@ inline bool quic_has(std::string_view algorithm) {
   return std::ranges::count(kQuicAlgorithms, algorithm) > 0;
 }
 
+// QUIC's BBR makes up for what the line loses, and `fixed` pays it no heed.
+inline bool bears_loss(std::string_view algorithm, Transport transport) {
+  return algorithm == kFixedRate || (algorithm == "bbr" && transport == Transport::kQuic);
+}
+
 // Error correction for datagrams: so many repairs for so many originals.
 struct Fec {
   static constexpr unsigned kMost = 64;  // of each

@@ -20,8 +20,6 @@ constexpr double kAsFast = 0.8;
 
 std::string rounded(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
-bool is_quic(const HopEvidence& hop) { return hop.carriage.transport == Transport::kQuic; }
-
 // A link or a window lets the same through at every moment. Time-outs and a lack of CPU do not.
 bool sets_steady_pace(const HopEvidence& hop) {
   return hop.backlogged > 0.8 && hop.carried > hop.peak * 0.88;
@@ -76,9 +74,7 @@ std::optional<Verdict> held_by_shaper(const Run& run) {
 }
 
 bool loss_holds_back(const HopEvidence& hop) {
-  // QUIC's BBR makes up for the line's losses, and `fixed` pays them no heed.
-  const bool bears_loss = hop.congestion == kFixedRate || (hop.congestion == "bbr" && is_quic(hop));
-  if (hop.queueing >= kMostly || bears_loss) return false;
+  if (hop.queueing >= kMostly || bears_loss(hop.congestion, hop.carriage.transport)) return false;
   if (hop.congestion.starts_with("bbr"))
     return hop.loss >= (sets_steady_pace(hop) ? 3 : 1) * tunnel::kHeavyLoss;
   // CUBIC gets up to a few times the bound where losses are rare.

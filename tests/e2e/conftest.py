@@ -5,6 +5,7 @@ own_net   a copy of their own, not yet started
 bare_net  an empty network
 
 Each such test ends with a check for leaks, and its failure shows the daemons' logs.
+One that is marked `transports` runs on each of those that it names, or on all; the others run on TCP.
 """
 
 import pytest
@@ -15,6 +16,13 @@ from harness.network import Network  # noqa: E402
 
 NETWORK = pytest.StashKey()
 PASSED = pytest.StashKey()
+TRANSPORTS = ("tcp", "quic", "mixed")
+
+
+def pytest_generate_tests(metafunc):
+    marker = metafunc.definition.get_closest_marker("transports")
+    if marker and "transport" in metafunc.fixturenames:
+        metafunc.parametrize("transport", marker.args or TRANSPORTS, indirect=True, scope="module")
 
 
 @pytest.hookimpl(trylast=True)
@@ -33,8 +41,13 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="module")
-def shared_network():
-    network = Network()
+def transport(request):
+    return getattr(request, "param", "tcp")
+
+
+@pytest.fixture(scope="module")
+def shared_network(transport):
+    network = Network(transport)
     yield network
     network.clear()
 
@@ -55,8 +68,8 @@ def net(request, shared_network):
 
 
 @pytest.fixture
-def bare_net(request):
-    network = request.node.stash[NETWORK] = Network()
+def bare_net(request, transport):
+    network = request.node.stash[NETWORK] = Network(transport)
     yield network
     network.clear()
 

@@ -14,12 +14,18 @@ from harness.waiting import eventually
 
 @pytest.mark.parametrize("directions", [[], [("z", "upper")], [("a", "upper")]],
                          ids=["both ways", "the data's way", "the acknowledgements' way"])
+@pytest.mark.transports
 def test_a_flow_leaves_a_black_hole(bare_net, directions):
     drills.black_hole(bare_net, *directions)
 
 
-@pytest.mark.parametrize("drill", [drills.killed_transit, drills.stopped_transit,
-                                   drills.restarts_of_the_only_transit, drills.rolling_restart,
+@pytest.mark.transports
+@pytest.mark.parametrize("drill", [drills.killed_transit, drills.stopped_transit])
+def test_a_flow_outlives_its_transit_node(bare_net, drill):
+    drill(bare_net)
+
+
+@pytest.mark.parametrize("drill", [drills.restarts_of_the_only_transit, drills.rolling_restart,
                                    drills.reloads, drills.stalled_readers])
 def test_nothing_is_lost(bare_net, drill):
     drill(bare_net)
@@ -71,7 +77,7 @@ def test_a_node_whose_public_address_changes_keeps_its_flows(bare_net):
     net = bare_net
     a, b, nat = net.add_edge("a", "client"), net.add_edge("b", "server"), net.add_host("nat")
     del net.file["nodes"]["a"]["address"]
-    net.file["segments"].append({"between": ["a", "b"]})
+    net.add_segment(a, b)
     net.add_lan(nat, a, "192.168.7.", "fd00:7::")
     nat.plug(b)
     b.sh(f"ip address add {b.underlay}/24 dev to-nat")
@@ -86,11 +92,12 @@ def test_a_node_whose_public_address_changes_keeps_its_flows(bare_net):
         stream.wait_for(5 * drills.FRESH)
 
 
+@pytest.mark.transports
 def test_full_size_packets_pass_a_narrow_link_that_swallows_icmp(bare_net):
     """client -- a -- router -- b -- server, where the router drops large packets without a word"""
     net = bare_net
     a, b, router = net.add_edge("a", "client"), net.add_edge("b", "server"), net.add_host("router")
-    net.file["segments"].append({"between": ["a", "b"]})
+    net.add_segment(a, b)
     net.file["rules"] = [{"match": {"port": 179}, "mode": "tunnel"}]
     for node, other in (a, b), (b, a):
         gateway = node.underlay[:-1] + "2"

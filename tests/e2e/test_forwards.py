@@ -8,6 +8,8 @@ from harness.host import NOBODY
 from harness.traffic import MB, Transfer, assert_reset, assert_silent, assert_talks, connect
 from harness.waiting import eventually
 
+pytestmark = pytest.mark.transports
+
 
 def topology(net):
     a, b, c = (net.add_node(name, uid=NOBODY) for name in "abc")

@@ -92,6 +92,7 @@ def test_strict_reverse_path_filtering_works(own_net):
     assert_carries_from_hosts_and_nodes(own_net)
 
 
+@pytest.mark.transports
 def test_strict_reverse_path_filtering_works_when_a_subnet_covers_the_peer(own_net):
     for node in own_net.nodes:
         node.sh("sysctl net.ipv4.conf.all.rp_filter=1")

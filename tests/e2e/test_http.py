@@ -134,6 +134,7 @@ def test_each_alert_fires_on_its_fault_and_not_on_a_healthy_node(net):
         "NodeUnreachable": {'shortpipe_node_reachable{from="a",to="c"}': "0x30"},
         "SegmentDown": {"shortpipe_segment_up" + A_TO_B: "0x30"},
         "SegmentFlapping": {"shortpipe_segment_up" + A_TO_B: "1 0 " * 15 + "1"},
+        "SegmentFallback": {"shortpipe_segment_fallback" + A_TO_B: "1x30"},
         "SegmentLossy": {"shortpipe_segment_loss_ratio" + A_TO_B: "0.2x30",
                          "shortpipe_segment_sent_bytes_total" + A_TO_B: "0+60000000x30"},
         "SegmentBufferLimited": {"shortpipe_segment_buffer_limited_seconds" + A_TO_B: "0+60x30"},

@@ -37,7 +37,7 @@ def topology(net):
     web.sh("\n".join(f"ip address add {address} dev lo" for address in [*WEB.values(), *NOT_INTERNET]))
     # So that whatever a leaks by its own uplink arrives, and is answered.
     web.sh(f"ip route add 10.1.0.0/24 via {a.public[4]}; ip route add fd00:1::/64 via {a.public[6]}")
-    net.file["segments"].append({"between": ["a", "b"]})
+    net.add_segment(a, b)
     net.file["rules"] = [{"match": {"port": TUNNELLED}, "mode": "tunnel"}]
 
 

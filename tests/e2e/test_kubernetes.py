@@ -66,7 +66,8 @@ def test_the_objects_fit_each_other_and_the_program(objects):
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
     service = objects["Service", "shortpipe"]["spec"]
     assert service["selector"].items() <= pod["metadata"]["labels"].items()
-    assert [ports[port["targetPort"]] for port in service["ports"]] == [7443]
+    assert [(ports[port["targetPort"]], port.get("protocol", "TCP")) for port in service["ports"]] == [
+        (7443, "TCP"), (7443, "UDP")]
 
     volumes = {volume["name"]: volume for volume in pod["spec"]["volumes"]}
     mounts = {mount["mountPath"]: volumes[mount["name"]] for mount in container["volumeMounts"]}

@@ -287,6 +287,8 @@ def test_it_names_what_is_missing(tmp_path):
         ("--from paris", "no node 'paris'"),
         ("--exec true --mode split,direct", "one mode"),
         ("--sweep --mode direct", "no --mode"),
+        ("--fec 10+3", "add --transport mixed"),
+        ("--transport quic --congestion vegas", "QUIC has no 'vegas'"),
         ("--report network.yaml", "ends in .html"),
         ("--picture missing/picture.svg", "cannot write"),
         ("missing.yaml", "missing.yaml"),
@@ -304,8 +306,9 @@ def bench(tmp_path, *arguments):
 
 def test_the_bench_runs_every_packaged_peer(one_link, tmp_path):
     systems = (
-        "direct direct-bbr haproxy haproxy-plain kcptun openvpn-tcp openvpn-udp split early tunnel".split()
-    )
+        "direct direct-bbr haproxy haproxy-plain kcptun openvpn-tcp openvpn-udp split early tunnel "
+        "fixed quic quic-fixed mixed"
+    ).split()
     options = ["--runs=1", "--jobs=4", "--columns=goodput,echo,cpu,100kB", "--systems", ",".join(systems)]
     table, results = bench(tmp_path, "--scenarios", one_link("rate: 50mbit, rtt: 4ms"), *options)
     assert list(results) == systems
@@ -329,3 +332,9 @@ def test_the_bench_takes_the_other_measures_and_their_medians(one_link, tmp_path
 
     memory = bench(tmp_path, "--runs=1", "--columns=memory")[1]["split"]
     assert 0 < memory["resident_0_mb"]["median"] < memory["resident_10000_mb"]["median"]
+
+
+def test_the_bench_tells_a_repaired_call_from_a_bare_one(one_link, tmp_path):
+    link = one_link("rate: 20mbit, rtt: 4ms, loss: 10%")
+    _, results = bench(tmp_path, "--scenarios", link, "--runs=1", "--jobs=2", "--columns=call", "--systems=direct,quic")
+    assert results["direct"]["call_loss_percent"]["median"] > results["quic"]["call_loss_percent"]["median"]

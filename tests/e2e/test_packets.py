@@ -13,6 +13,8 @@ from harness.host import family_of
 from harness.traffic import (GB, MB, Transfer, assert_closed_udp_port_refuses, assert_datagrams_pass,
                              assert_talks, connect, is_split, noise)
 
+pytestmark = pytest.mark.transports
+
 TUNNELLED = 179
 EXPERIMENTAL_PROTOCOL = 253
 ENDS = [("client", "server"), ("client", "c"), ("a", "server"), ("a", "c"), ("server", "client"), ("c", "a")]
@@ -98,6 +100,7 @@ def test_tunnelled_tcp_to_a_closed_port_is_refused(net, version):
         net["client"].dial((net["server"].ip[version], TUNNELLED))
 
 
+@pytest.mark.transports("tcp")
 def test_a_gigabyte_of_tunnelled_tcp_arrives_with_the_same_hash(net):
     client, server = connect(net["client"], net["server"], port=TUNNELLED)
     assert not is_split(net["a"], client)

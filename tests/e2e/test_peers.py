@@ -38,6 +38,7 @@ def test_a_restarted_peer_is_back_within_five_seconds(own_net, absence):
 
 
 @pytest.mark.parametrize("name", ["a", "c"], ids=["dialler", "listener"])
+@pytest.mark.transports("tcp", "quic")
 def test_a_peer_that_rebooted_without_a_word_is_back_within_five_seconds(own_net, name):
     own_net.start()
     with own_net["b"].dropping(f"ip saddr {own_net[name].underlay}"):
@@ -65,6 +66,7 @@ def test_a_peers_name_is_resolved_again_at_each_redial(own_net):
     assert_carries(own_net["client"], own_net["server"])
 
 
+@pytest.mark.transports("tcp", "quic")
 def test_lanes_run_over_ipv6(own_net):
     a, b, c = own_net.nodes
     a.sh("ip address add fd00:198::1/64 dev to-b")
@@ -101,7 +103,7 @@ def test_a_node_behind_nat_dials_out_and_is_reached_through_its_lanes(bare_net, 
     net = bare_net
     hidden, public, nat = net.add_edge(name, "client"), net.add_edge("public", "server"), net.add_host("nat")
     del net.file["nodes"][name]["address"]
-    net.file["segments"].append({"between": [name, "public"]})
+    net.add_segment(hidden, public)
     nat.plug(hidden)
     nat.plug(public)
     hidden.sh("ip address add 192.168.0.2/24 dev to-nat; ip route add default via 192.168.0.1")

@@ -110,6 +110,7 @@ def test_nodes_on_different_files_work_together_and_status_shows_it(own_net):
 
 
 @pytest.mark.parametrize("name", ["a", "b", "c"])
+@pytest.mark.transports("tcp", "quic")
 def test_rotating_a_key_drops_no_flow(own_net, name):
     net, node = own_net, own_net[name]
     net.start()
@@ -127,6 +128,7 @@ def test_rotating_a_key_drops_no_flow(own_net, name):
 
 
 @pytest.mark.parametrize("name", ["a", "c"], ids=["dialler", "listener"])
+@pytest.mark.transports("tcp", "quic")
 def test_the_lanes_of_a_removed_key_close_at_once(own_net, name):
     net, b, node = own_net, own_net["b"], own_net[name]
     net.start()
@@ -137,6 +139,7 @@ def test_the_lanes_of_a_removed_key_close_at_once(own_net, name):
     assert b.segment_to(node)["state"] == "down"
 
 
+@pytest.mark.transports("tcp", "quic")
 def test_a_node_joins_takes_the_traffic_and_the_old_one_leaves(own_net):
     net, (a, b, c) = own_net, own_net.nodes
     net.start()

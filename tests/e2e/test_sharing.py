@@ -18,6 +18,8 @@ from harness.sharing import HOSTS, Bulk, Flood, downloads, open_datagrams, open_
 from harness.traffic import KB, MB, Transfer, assert_talks, connect
 from harness.waiting import eventually
 
+pytestmark = pytest.mark.transports
+
 EF = 46 << 2
 TUNNELLED, BACKUP = 179, 873
 

@@ -14,6 +14,8 @@ from harness.traffic import (MB, Transfer, abort, assert_datagrams_pass, assert_
                              assert_talks, connect, read_exactly, read_to_end)
 from harness.waiting import DEADLINE, eventually
 
+pytestmark = pytest.mark.transports
+
 EARLY = 8000
 ENDS = [("client", "server"), ("client", "c"), ("a", "server"), ("a", "c"),
         ("server", "client"), ("server", "a"), ("c", "client"), ("c", "a")]

@@ -12,6 +12,8 @@ from harness.traffic import (GB, KB, MB, SMALL_RECEIVE_BUFFER, Transfer, abort, 
                              connect, fill, noise, read_exactly, read_to_end, unacknowledged)
 from harness.waiting import eventually
 
+pytestmark = pytest.mark.transports
+
 
 def topology(net):
     a, b, c = net.add_line()
@@ -37,6 +39,7 @@ def open_one_way(request, open_flow):
     return lambda net: open_flow(net)[::1 if request.param == "upload" else -1]
 
 
+@pytest.mark.transports("tcp", "quic")
 def test_a_gigabyte_arrives_with_the_same_hash(net, open_flow):
     Transfer(*open_flow(net), GB).assert_arrives_whole()
 
@@ -175,6 +178,7 @@ def test_a_stalled_reader_holds_back_its_sender_and_no_other_flow(net, open_one_
     assert len(read_to_end(receiver)) == written
 
 
+@pytest.mark.transports("tcp", "quic")
 def test_a_stalled_reader_leaves_memory_flat(own_net, open_flow):
     own_net.start()
     before = [node.resident_bytes() for node in own_net.nodes]
@@ -187,6 +191,7 @@ def test_a_stalled_reader_leaves_memory_flat(own_net, open_flow):
         assert node.resident_bytes() - when_stalled < 2 * MB, node.name
 
 
+@pytest.mark.transports("tcp", "quic")
 def test_many_stalled_readers_stay_within_the_memory_setting(own_net, open_flow):
     for settings in own_net.file["nodes"].values():
         settings["memory"] = "16MiB"
@@ -199,6 +204,7 @@ def test_many_stalled_readers_stay_within_the_memory_setting(own_net, open_flow)
 
 
 @pytest.mark.parametrize("canceller", ["sender", "receiver"])
+@pytest.mark.transports("tcp", "quic")
 def test_the_queued_data_of_a_cancelled_transfer_is_dropped(own_net, open_flow, canceller):
     own_net.start()
     a, b = own_net["a"], own_net["b"]
@@ -217,6 +223,7 @@ def test_the_queued_data_of_a_cancelled_transfer_is_dropped(own_net, open_flow, 
     assert a.bytes_sent_to(b) - at_cancel < 100 * KB + 500 * KB
 
 
+@pytest.mark.transports("tcp", "mixed")
 def test_a_transfer_whose_lanes_are_killed_arrives_whole(own_net, open_flow):
     own_net.start()
     b = own_net["b"]

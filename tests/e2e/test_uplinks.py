@@ -4,6 +4,7 @@
                `==== mobile ====='            standby: b has another address there, and a another device
 """
 
+import pytest
 from harness.load import Stream
 from harness.traffic import MB, assert_carries, connect
 from harness.waiting import eventually
@@ -16,14 +17,14 @@ def topology(net):
     b.sh("ip link set mobile up; ip address add 198.19.0.2/24 dev mobile")
     # Only the binding to `mobile` keeps the lanes from this better route.
     a.sh(f"ip route add 198.19.0.2 via {b.underlay}")
-    net.file["segments"].append({"between": ["a", "b"], "name": "mobile", "standby": True,
-                                 "address": {"b": "198.19.0.2:7443"}, "interface": {"a": "mobile"}})
+    net.add_segment(a, b, name="mobile", standby=True, address={"b": "198.19.0.2:7443"}, interface={"a": "mobile"})
 
 
 def sent_by_mobile(node):
     return int(node.sh("awk '/mobile:/ { print $10 }' /proc/net/dev"))
 
 
+@pytest.mark.transports("tcp", "quic")
 def test_a_standby_uplink_carries_traffic_only_while_the_other_is_dead(own_net):
     net, a, b = own_net, own_net["a"], own_net["b"]
     net.start()

@@ -18,14 +18,16 @@ constexpr Duration kHabitTime = 10min;
 // Only traffic can show that a rate has recovered, so a segment that was left gets another try.
 constexpr Duration kRetrySlowAfter = 1min;
 
-// BBR keeps nearly all of a link at 10% loss, and under half at 20%.
-double share_left_by(double loss) { return std::max(1 - (loss / 0.25) * (loss / 0.25), 0.01); }
+// The kernel's BBR keeps nearly all of a link at 10% loss, and under half at 20%.
+double share_left_by(double loss, bool bears_loss) {
+  return std::max(1 - (bears_loss ? loss : (loss / 0.25) * (loss / 0.25)), 0.01);
+}
 
 }  // namespace
 
-void Reputation::observe(Time now, bool working, const Measurements& measured) {
+void Reputation::observe(Time now, bool working, const Measurements& measured, bool bears_loss) {
   observe_failures(now, working);
-  observe_speed(now, measured);
+  observe_speed(now, measured, bears_loss);
   if (working) observe_quality(now, measured);
 }
 
@@ -39,7 +41,7 @@ void Reputation::observe_failures(Time now, bool working) {
   settling_ = now - working_since_.value_or(now) < hold_down_;
 }
 
-void Reputation::observe_speed(Time now, const Measurements& measured) {
+void Reputation::observe_speed(Time now, const Measurements& measured, bool bears_loss) {
   // A longer round trip looks like a queue too, so only a lasting backlog shows that a rate is the limit.
   if (measured.was_full && measured.saturated_for > kLastingBacklog) {
     full_at_ = now;
@@ -57,7 +59,7 @@ void Reputation::observe_speed(Time now, const Measurements& measured) {
   if (knows_limit) {
     speed_ = is_stale ? usual_capacity_ : measured.capacity;
   } else {
-    speed_ = std::max(measured.capacity, kAssumedSpeed) * share_left_by(measured.loss);
+    speed_ = std::max(measured.capacity, kAssumedSpeed) * share_left_by(measured.loss, bears_loss);
   }
 }
 

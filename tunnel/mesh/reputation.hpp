@@ -10,7 +10,7 @@ namespace shortpipe::tunnel {
 class Reputation {
  public:
   // Once a tick. `working` means up, and answering in time.
-  void observe(Time now, bool working, const Measurements& measured);
+  void observe(Time now, bool working, const Measurements& measured, bool bears_loss);
 
   // What a bulk flow may expect.
   Rate speed() const { return speed_; }
@@ -22,7 +22,7 @@ class Reputation {
 
  private:
   void observe_failures(Time now, bool working);
-  void observe_speed(Time now, const Measurements& measured);
+  void observe_speed(Time now, const Measurements& measured, bool bears_loss);
   void observe_quality(Time now, const Measurements& measured);
 
   std::optional<Time> working_since_;

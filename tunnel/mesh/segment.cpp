@@ -317,7 +317,8 @@ void Segment::check_health() {
   check_quic();
   const bool was_silent = std::exchange(silent_, up() && heartbeat_.is_overdue(now));
   if (silent_ && !was_silent) ++context_.counters.silences;
-  reputation_.observe(now, up() && !silent_, tuner_.measured());
+  reputation_.observe(now, up() && !silent_, tuner_.measured(),
+                      bears_loss(tuner_.choices().congestion.name, transport_));
 }
 
 // If TCP has got through since QUIC stuck, UDP is blocked, and waiting longer for it would only hold flows

@@ -13,7 +13,8 @@ from .waiting import eventually
 
 
 class Network:
-    def __init__(self):
+    def __init__(self, transport="tcp"):
+        self.transport = transport  # of each segment that names no other
         self.hosts = {}
         self.clear()
 
@@ -71,7 +72,11 @@ class Network:
                 left.plug(right)
             for near, far in (left, right), (right, left):
                 near.sh(f"ip address add {near.underlay} peer {far.underlay} dev to-{far.name}")
-            self.file["segments"].append({"between": [left.name, right.name], **settings})
+            self.add_segment(left, right, **settings)
+
+    def add_segment(self, left, right, **settings):
+        transport = {} if self.transport == "tcp" else {"transport": self.transport}
+        self.file["segments"].append({"between": [left.name, right.name], **transport, **settings})
 
     def add_forward(self, name, entry, port, exit, to, **settings):
         self.file.setdefault("forwards", []).append({
@@ -119,10 +124,13 @@ class Network:
             node.cli("reload")
 
     def is_ready(self):
+        def is_up(segment):
+            return segment["state"] == "up" and self.transport in ("tcp", segment["transport"])
+
         def sees_everyone(node):
             status = node.status()
             return ({other.name for other in self.nodes} <= {node.name, *status["reachable"]}
-                    and all(segment["state"] == "up" for segment in status["segments"]))
+                    and all(map(is_up, status["segments"])))
         return all(map(sees_everyone, self.nodes))
 
     def wait_until_ready(self):

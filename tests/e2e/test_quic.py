@@ -1,0 +1,240 @@
+"""What is particular to QUIC. The tests that are marked `transports` cover the rest.
+
+    client -- a == b -- server        a dials b
+"""
+
+import json
+import re
+import signal
+import time
+
+import pytest
+from harness.load import Stream
+from harness.node import LANE_PORT
+from harness.traffic import (MB, Transfer, assert_carries, assert_datagrams_pass, assert_silent, assert_talks,
+                             connect, noise, read_exactly)
+from harness.waiting import eventually
+from harness.web import LOOPBACK, metrics
+
+pytestmark = pytest.mark.transports("quic")
+on_both = pytest.mark.transports("quic", "mixed")
+
+QUIC = f"udp dport {LANE_PORT}"
+A_TO_B = 'from="a",to="b",segment=""'
+
+
+def topology(net):
+    net.add_pair()
+    net.file["nodes"]["a"]["http"] = LOOPBACK
+
+
+def new_flow(net):
+    return connect(net["client"], net["server"])
+
+
+def wait_for_transport(net, transport, fallback=False):
+    def ends():
+        return {(each["transport"], each["fallback"]) for node in net.nodes for each in node.status()["segments"]}
+    eventually(lambda: ends() == {(transport, fallback)}, f"both ends to be on {transport}")
+
+
+def count_arrivals(node, match):
+    """Returns a function that gives the packets and bytes that have matched."""
+    node.nft(f"table inet tally {{ chain in {{ type filter hook input priority 9; {match} counter; }}; }}")
+    return lambda: tuple(map(int, re.search(r"packets (\d+) bytes (\d+)", node.sh("nft list table inet tally")).groups()))
+
+
+@on_both
+def test_only_mixed_keeps_split_flows_on_tcp(own_net, transport):
+    net, (a, b) = own_net, own_net.nodes
+    net.start()
+    over_udp = count_arrivals(b, QUIC)
+    Transfer(*new_flow(net), 20 * MB).assert_arrives_whole()
+    packets, size = over_udp()
+    assert (size > 20 * MB) == (transport == "quic")
+    assert transport == "mixed" or size / packets > 3000  # they leave as super-packets
+    assert_datagrams_pass(net["client"], net["server"])
+    assert a.counter("datagrams_sent") > 0 == a.counter("repairs_sent")
+    eventually(lambda: bool(a.lanes_to(b)) == (transport == "mixed"), "only the lanes that are needed")
+
+
+def test_a_loss_in_one_flow_holds_up_no_other(bare_net):
+    net = bare_net
+    _, b = net.add_pair(congestion="cubic", lab={"rtt": "200ms"})
+    net.start()
+    unlucky, other = new_flow(net), new_flow(net)
+    with b.dropping(f"{QUIC} udp length 800-1150"):
+        unlucky[0].sendall(bytes(750))
+        time.sleep(0.02)  # so that the two do not share a packet
+        other[0].sendall(b"hello")
+        assert read_exactly(other[1], 5) == b"hello"
+        assert_silent(unlucky[1])
+    assert read_exactly(unlucky[1], 750) == bytes(750)
+
+
+@on_both
+def test_a_lost_packet_is_not_sent_again_and_holds_up_no_other(net):
+    server, client = net["server"].udp("10.2.0.2"), net["client"].udp("10.1.0.2")
+    with net["b"].dropping(f"{QUIC} udp length 800-1150"):
+        client.sendto(bytes(800), server.getsockname())
+        assert_silent(server)
+    client.sendto(b"next", server.getsockname())
+    assert server.recv(1000) == b"next"
+    assert_silent(server)
+
+
+@on_both
+@pytest.mark.parametrize("fec", ["auto", "10+3"])
+def test_error_correction_restores_lost_packets_and_shows_everywhere(own_net, transport, fec):
+    net, (a, b) = own_net, own_net.nodes
+    net.file["segments"][0]["fec"] = fec
+    net.start()
+    server, client = net["server"].udp("10.2.0.2"), net["client"].udp("10.1.0.2")
+
+    def speak(seed):
+        client.sendto(noise(seed)(800), server.getsockname())
+        time.sleep(0.02)
+
+    speak(0)
+    assert server.recv(1000) == noise(0)(800)
+    assert (a.counter("repairs_sent") > 0) == (fec != "auto")
+    with b.dropping(f"{QUIC} udp length > 800 numgen inc mod 7 0"):
+        eventually(lambda: speak(0) or b.counter("datagrams_recovered"), "a repair")
+        for seed in range(1, 41):
+            speak(seed)
+        missing = {noise(seed)(800) for seed in range(1, 41)}
+        while missing:
+            missing.discard(server.recv(1000))
+
+        shown = r"20\+\d+" if fec == "auto" else r"10\+3"
+        assert re.search(f"a → b .* {transport} +{shown} ", a.cli("status"))
+        assert re.search(f"b ← a .* {transport} +{shown}", b.cli("trace", "a"))
+        assert json.loads(a.cli("trace", "b", "--json"))["hops"][0]["forward"]["transport"] == transport
+        eventually(lambda: metrics(a)[f"shortpipe_segment_fec_ratio{{{A_TO_B}}}"] > 0, "the metric")
+        assert metrics(a)[f'shortpipe_segment_transport_info{{{A_TO_B},transport="{transport}"}}'] == 1
+
+
+@on_both
+def test_with_udp_blocked_it_falls_back_says_so_and_returns(own_net, transport):
+    net, (a, b) = own_net, own_net.nodes
+    with b.dropping(QUIC):
+        for node in b, a:
+            node.configure(net.file)
+            node.start()
+        wait_for_transport(net, "tcp", fallback=True)
+        assert_carries(net["client"], net["server"])
+        eventually(lambda: re.search(r"tcp \(fallback\) .*no QUIC: .*UDP is blocked", a.cli("status")), "the cause")
+        assert "has fallen back to TCP" in a.log() and "has fallen back to TCP" in a.cli("doctor")
+        assert f"blocks the lane port {LANE_PORT} for QUIC" in b.log()
+        eventually(lambda: metrics(a)[f"shortpipe_segment_fallback{{{A_TO_B}}}"], "the metric")
+        flow = new_flow(net)
+    wait_for_transport(net, transport)
+    assert_talks(*flow)
+    assert "is back on QUIC" in a.log()
+
+
+@on_both
+def test_a_block_in_mid_transfer_loses_nothing(own_net, transport):
+    net, b = own_net, own_net["b"]
+    net.start()
+    with Stream(*new_flow(net)) as stream:
+        stream.wait_for(10 * MB)
+        with b.dropping(QUIC):
+            wait_for_transport(net, "tcp", fallback=True)
+            stream.wait_for(50 * MB)
+            assert_datagrams_pass(net["client"], net["server"])
+        wait_for_transport(net, transport)
+        stream.wait_for(50 * MB)
+
+
+def test_the_connection_survives_a_change_of_the_diallers_address(own_net):
+    net, (a, b) = own_net, own_net.nodes
+    b.sh("ip route add 198.18.1.0/24 dev to-a")
+    net.start()
+    with b.dropping("meta l4proto tcp iifname to-a"), Stream(*new_flow(net)[::-1]) as stream:
+        for address in "198.18.1.11", "198.18.1.12":
+            stream.wait_for(30 * MB)
+            a.sh(f"ip address flush dev to-b; ip address add {address} peer {b.underlay} dev to-b")
+        stream.wait_for(100 * MB)
+    assert a.counter("lanes_broken") == b.counter("lanes_broken") == 0
+
+
+def test_it_finds_the_paths_mtu_and_notices_when_that_shrinks(own_net):
+    net, (a, b) = own_net, own_net.nodes
+    a.sh("ip link set to-b gso_max_segs 1 mtu 1420")
+    net.start()
+    full_size = count_arrivals(b, "ip length 1420")
+    with Stream(*new_flow(net)) as stream:
+        eventually(lambda: full_size()[0] > 100, "packets of the link's size")
+        with b.dropping("iifname to-a ip length > 1300"):
+            stream.wait_for(40 * MB)
+            assert_datagrams_pass(net["client"], net["server"], size=1472)
+    wait_for_transport(net, "quic")
+
+
+@pytest.mark.parametrize("impostor", ["a", "b"], ids=["dialler", "listener"])
+def test_a_wrong_key_gets_no_connection(own_net, impostor):
+    net, node = own_net, own_net[impostor]
+    [honest] = set(net.nodes) - {node}
+    honest.configure(net.file)
+    net.file["nodes"][impostor]["public_key"] = node.new_key("other.key")
+    node.sh("mv other.key node.key")
+    node.configure(net.file)
+    with net["b"].dropping("meta l4proto tcp"):
+        for name in "ba":
+            net[name].start()
+        eventually(lambda: honest.counter("lanes_unknown_key"), "the refusal")
+        assert honest.segment_to(node)["state"] == node.segment_to(honest)["state"] == "down"
+
+
+def test_stray_datagrams_get_back_less_than_they_brought_and_disturb_nothing(net):
+    a, b = net.nodes
+    flow, broken = new_flow(net), b.counter("lanes_broken")
+    stranger = a.udp(a.underlay)
+    stranger.connect((b.underlay, LANE_PORT))
+    initial = bytes.fromhex("c0 00000001 08 0102030405060708 00 00 44b0")
+    for seed in range(300):
+        stranger.send(initial[:seed % 25] + noise(seed)(seed * 5 % 1400))
+    stranger.close()
+
+    stranger = a.udp(a.underlay)
+    for packet in initial + bytes(1200), b"\x40" + bytes(30):
+        stranger.sendto(packet, (b.underlay, LANE_PORT))
+        assert len(stranger.recv(2000)) < len(packet)
+    assert_talks(*flow)
+    assert b.counter("lanes_broken") == broken
+
+
+def test_a_restarted_listener_is_found_again_without_tcp(own_net):
+    b = own_net["b"]
+    with b.dropping("meta l4proto tcp iifname to-a"):
+        own_net.start()
+        b.stop(signal.SIGKILL)
+        own_net.start()
+        assert_carries(own_net["client"], own_net["server"])
+
+
+@pytest.mark.transports("tcp")
+def test_a_reload_changes_transport_and_algorithm_under_a_flow(own_net):
+    net, (a, b) = own_net, own_net.nodes
+    net.start()
+    with Stream(*new_flow(net)) as stream:
+        for transport, congestion in [("quic", "bbr"), ("quic", "cubic"), ("quic", "fixed"), ("quic", "reno"),
+                                      ("mixed", "cubic"), ("tcp", "reno")]:
+            net.file["segments"][0].update(transport=transport, congestion=congestion, rate="400mbit")
+            net.reload()
+            wait_for_transport(net, transport)
+            eventually(lambda: a.segment_to(b)["congestion"] == congestion, congestion)
+            stream.wait_for(20 * MB)
+            assert_datagrams_pass(net["server"], net["client"])
+
+
+@pytest.mark.transports("tcp")
+def test_a_reload_to_quic_is_refused_while_the_udp_port_is_taken(own_net):
+    net, b = own_net, own_net["b"]
+    net.start()
+    b.udp("0.0.0.0", LANE_PORT)
+    net.file["segments"][0]["transport"] = "quic"
+    b.configure(net.file)
+    assert f"UDP [::]:{LANE_PORT}: Address already in use" in b.attempt("shortpipe", "reload").stderr
+    assert_carries(net["client"], net["server"])
