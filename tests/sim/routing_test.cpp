@@ -237,5 +237,10 @@ TEST(Scale, TwoHundredNodesConvergeQuicklyAndFloodLittle) {
   EXPECT_LT(for_a_death, 20_KiB);
 }
 
+TEST(NewSegment, HasTheAssumedSpeedBeforeItsFirstTick) {
+  const tunnel::Reputation reputation;
+  EXPECT_EQ(reputation.speed(), 100_mbit);
+}
+
 }  // namespace
 }  // namespace shortpipe::sim

@@ -7,8 +7,6 @@
 namespace shortpipe::tunnel {
 namespace {
 
-// Taken for a segment that has never been filled, unless it has carried more.
-constexpr Rate kAssumedSpeed = 100_mbit;
 constexpr Duration kLastingBacklog = 300ms;
 constexpr Duration kFirstHoldDown = 5s;
 constexpr Duration kLongestHoldDown = 80s;

@@ -21,6 +21,9 @@ class Reputation {
   bool is_settling() const { return settling_; }
 
  private:
+  // Taken for a segment that has never been filled, unless it has carried more.
+  static constexpr Rate kAssumedSpeed = 100_mbit;
+
   void observe_failures(Time now, bool working);
   void observe_speed(Time now, const Measurements& measured, bool bears_loss);
   void observe_quality(Time now, const Measurements& measured);
@@ -29,7 +32,7 @@ class Reputation {
   Duration hold_down_{};
   bool settling_ = false;
 
-  Rate speed_;
+  Rate speed_ = kAssumedSpeed;
   Rate usual_capacity_;
   bool slow_ = false;  // against `usual_capacity_`
   std::optional<Time> full_at_;
