@@ -1,5 +1,6 @@
 #include "os/udp.hpp"
 
+#include <linux/errqueue.h>
 #include <netinet/udp.h>
 
 #include <algorithm>
@@ -87,6 +88,17 @@ void prepare_udp_socket(const Fd& socket) {
 void report_udp_errors(const Fd& socket, bool report) {
   set_option(socket, IPPROTO_IP, IP_RECVERR, report ? 1 : 0);
   set_option(socket, IPPROTO_IPV6, IPV6_RECVERR, report ? 1 : 0);
+}
+
+int take_udp_error(const Fd& socket) {
+  alignas(cmsghdr) std::array<uint8_t, 256> control{};
+  msghdr message{.msg_control = control.data(), .msg_controllen = control.size()};
+  if (recvmsg(socket.get(), &message, MSG_ERRQUEUE) < 0) return 0;
+  for (cmsghdr* item = CMSG_FIRSTHDR(&message); item != nullptr; item = CMSG_NXTHDR(&message, item)) {
+    if (item->cmsg_type == (item->cmsg_level == IPPROTO_IP ? IP_RECVERR : IPV6_RECVERR))
+      return static_cast<int>(value_of<sock_extended_err>(item).ee_errno);
+  }
+  return 0;
 }
 
 std::span<const UdpReader::Run> UdpReader::read(const Fd& socket) {

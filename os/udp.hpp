@@ -20,6 +20,8 @@ struct UdpPath {
 void prepare_udp_socket(const Fd& socket);
 // Whether ICMP errors fail the next read, though the socket is not connected.
 void report_udp_errors(const Fd& socket, bool report);
+// The oldest of those errors, or 0. One that is left unread keeps the socket ready.
+int take_udp_error(const Fd& socket);
 
 class UdpReader {
  public:

@@ -14,6 +14,10 @@ constexpr Duration kFirstBackOff = 100ms;
 constexpr Duration kLongestBackOff = 1s;
 // For QUIC, while TCP carries the segment.
 constexpr Duration kLongestFallbackBackOff = 30s;
+// Some firewalls pass a connection's first packets and then drop it. Each such try stalls the segment.
+constexpr Duration kQuicProvenAfter = 1min;
+constexpr Duration kFirstDistrust = 2s;
+constexpr Duration kLongestDistrust = 10min;
 
 void Dialler::maintain() {
   maintain_quic();
@@ -62,7 +66,7 @@ void Dialler::close_misfits(const LinkPlans& plans) {
   close_misfit(quic_);
   // The new file may be what QUIC was waiting for.
   quic_.retry_at = {};
-  quic_.back_off = {};
+  quic_.back_off = distrust_ = {};
 }
 
 void Dialler::dial_tcp(Slot& slot, uint8_t lane) {
@@ -87,6 +91,7 @@ void Dialler::dial_quic(const IpAddress& address) {
   if (!socket || (way().interface && !bind_to_interface(socket, *way().interface)))
     return on_unreachable(quic_, std::strerror(errno));
   if (home_.has_tun) bypass_tun(socket);
+  quic_dialled_at_ = home_.node.context().now;
   start_session(quic_, 0, [&](SecureLane::Owner& owner) {
     return quic::dial_lane(home_.quic, std::move(socket), {address, way().dial->port}, owner);
   });
@@ -102,12 +107,21 @@ void Dialler::on_unreachable(Slot& slot, const std::string& why) {
   on_ended(slot, {SecureLane::Fault::kUnreachable, why, segment_.id(), false, &slot == &quic_});
 }
 
+// Returns how much longer to wait, after a lane that ended young while TCP went on.
+Duration Dialler::judge_quic() {
+  const bool failed_alone = segment_.up() && segment_.up_since() <= quic_dialled_at_;
+  const bool was_young = home_.node.context().now - quic_dialled_at_ < kQuicProvenAfter;
+  distrust_ = failed_alone && was_young ? std::clamp(4 * distrust_, kFirstDistrust, kLongestDistrust) : 0s;
+  return distrust_;
+}
+
 void Dialler::on_ended(Slot& slot, Session::Ending ending) {
   const Duration longest = ending.was_quic && segment_.up() ? kLongestFallbackBackOff : kLongestBackOff;
   slot.back_off = ending.was_in_use ? kFirstBackOff : std::clamp(2 * slot.back_off, kFirstBackOff, longest);
   slot.retry_at = home_.node.context().now + slot.back_off;
   slot.session.reset();
   if (ending.was_quic && !ending.was_in_use) ++quic_failures_;
+  if (ending.was_quic && ending.was_in_use) slot.retry_at += judge_quic();
   if (ending.fault == SecureLane::Fault::kUnreachable) {
     const std::string by = way().interface ? " by " + *way().interface : "";
     ending.why = "cannot reach " + to_string(*way().dial) + by + ": " + ending.why;

@@ -35,6 +35,7 @@ class Dialler {
   void dial_quic(const IpAddress& address);
   void start_session(Slot& slot, uint8_t lane, const Session::MakeLane& make_lane);
   void on_unreachable(Slot& slot, const std::string& why);
+  Duration judge_quic();
   void on_ended(Slot& slot, Session::Ending ending);
   const LinkPlan::Way& way() const { return home_.plans.at(segment_.id()).way; }
 
@@ -44,6 +45,8 @@ class Dialler {
   std::deque<Slot> slots_;
   Slot quic_;
   size_t quic_failures_ = 0;  // each try takes the next of the name's addresses
+  Time quic_dialled_at_;
+  Duration distrust_{};
   bool was_up_ = false;
 };
 

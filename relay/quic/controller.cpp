@@ -163,17 +163,20 @@ std::optional<Time> Controller::deadline() const {
 }
 
 void Controller::on_written(size_t size) {
+  counters_.wire_bytes += size + header_size_;
+  // Bare acknowledgements pass a shut gate, so a fast download would run a slow pace into endless debt.
+  if (std::exchange(paced_packets_, counters_.sent_packets) == counters_.sent_packets) {
+    ++counters_.empty_packets;
+    return;
+  }
   const Time paid_at = pace_.paid_at();
   if (ran_dry_ && paid_at < now_ - kCredit) bbr_.on_starved(now_);
   if (paid_at <= now_) burst_at_ = now_;
-  ++written_packets_;
-  counters_.wire_bytes += size + header_size_;
   pace_.spend(now_, Bytes{size + header_size_}, rate_, kCredit);
 }
 
 tunnel::LaneCounters Controller::measure() const {
   tunnel::LaneCounters counters = counters_;
-  counters.empty_packets = written_packets_ - counters.sent_packets;
   counters.rtt = duration_of(statistics_->smoothed_rtt);
   counters.window = Bytes{window_};
   counters.unacknowledged_bytes = statistics_->in_flight;

@@ -70,7 +70,7 @@ class Controller {
 
   SizeGuard size_guard_;
   tunnel::LaneCounters counters_;
-  uint64_t written_packets_ = 0;
+  uint64_t paced_packets_ = 0;
 };
 
 }  // namespace shortpipe::relay::quic

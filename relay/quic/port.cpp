@@ -22,7 +22,9 @@ void Port::leave(const Tenant& tenant) {
 
 void Port::read_some() {
   const std::span<const os::UdpReader::Run> runs = shared_.reader.read(fd());
-  if (runs.empty() && errno != EAGAIN && handlers_.on_error) handlers_.on_error(errno);
+  if (runs.empty() && handlers_.on_error) {
+    if (const int error = errno != EAGAIN ? errno : os::take_udp_error(fd())) handlers_.on_error(error);
+  }
   for (const auto& [path, bytes, size] : runs) {
     for (size_t start = 0; start < bytes.size(); start += size) {
       const ByteView packet = bytes.subspan(start, std::min(size, bytes.size() - start));

@@ -74,6 +74,9 @@ def test_without_privilege_the_error_points_to_quic_which_needs_none(bare_net):
     eventually(lambda: [a.segment_to(b)[key] for key in ("transport", "congestion")] == ["quic", "fixed"], "QUIC")
     with b.dropping(f"udp dport {LANE_PORT}"):
         eventually(lambda: "fixed is not available on this transport" in a.segment_to(b)["reason"], "a fallback")
+        # A size that was set without privilege would be capped for good.
+        capped = 2 * int(Path("/proc/sys/net/core/wmem_max").read_text())
+        assert capped not in [lane.send_buffer for lane in a.lanes_to(b)]
 
 
 def test_one_chain_of_cubic_quic_and_fixed_keeps_every_byte(bare_net):

@@ -53,7 +53,7 @@ def test_trace_shows_each_hop_both_ways(net):
         for direction in hop["forward"], hop["reverse"]:
             assert (direction["congestion"], direction["buffer_bytes"]) == ("reno", None)
             assert direction["rtt_ms"] > 0 and 0 <= direction["loss"] < 1
-    assert re.search(r"1 +b → a +up .* ms .*% .* reno +kernel's +\d+\n +b ← a ", net["b"].cli("trace", "a"))
+    assert re.search(r"1 +b → a +up .* ms .*% .* reno +kernel's +\d+ +tcp +-\n +b ← a ", net["b"].cli("trace", "a"))
 
 
 @pytest.mark.parametrize("arguments, complaint", [

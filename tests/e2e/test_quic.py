@@ -147,6 +147,45 @@ def test_a_block_in_mid_transfer_loses_nothing(own_net, transport):
         stream.wait_for(50 * MB)
 
 
+def test_a_firewall_that_passes_only_a_connections_start_is_tried_less_and_less(own_net):
+    net, (a, b) = own_net, own_net.nodes
+    with b.dropping(f"{QUIC} ct original packets > 8"):
+        for node in b, a:
+            node.configure(net.file)
+            node.start()
+        eventually(lambda: a.counter("fallbacks") >= 3, "three tries")
+        with Stream(*new_flow(net)) as stream:
+            stream.wait_for(20 * MB)
+            time.sleep(4)
+        assert a.counter("fallbacks") <= 4 and a.segment_to(b)["fallback"]
+
+
+@pytest.mark.transports("mixed")
+def test_datagrams_do_not_hide_that_tcp_is_dead(own_net):
+    net, (a, b) = own_net, own_net.nodes
+    net.start()
+    client, server = net["client"].udp("10.1.0.2"), net["server"].udp("10.2.0.2")
+
+    def talk():
+        for _ in range(10):
+            server.sendto(b"hello", client.getsockname())
+            time.sleep(0.01)
+
+    with b.dropping("meta l4proto tcp iifname to-a"):
+        eventually(lambda: talk() or "segment to b is silent" in a.log(), "the silence")
+        wait_for_transport(net, "quic")
+        assert_carries(net["client"], net["server"])
+
+
+def test_a_link_too_narrow_for_quic_is_named(own_net):
+    net, (a, b) = own_net, own_net.nodes
+    a.sh("ip link set to-b mtu 1000")
+    for node in b, a:
+        node.configure(net.file)
+        node.start()
+    eventually(lambda: re.search("no QUIC: .*Message too long", a.segment_to(b)["reason"] or ""), "the cause")
+
+
 def test_the_connection_survives_a_change_of_the_diallers_address(own_net):
     net, (a, b) = own_net, own_net.nodes
     b.sh("ip route add 198.18.1.0/24 dev to-a")

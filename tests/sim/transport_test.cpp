@@ -50,6 +50,31 @@ TEST_P(WithQuic, FallsBackToTcpWithinSecondsAndReturns) {
   EXPECT_EQ(network.has_lane(0, 0), GetParam() == Transport::kMixed);
 }
 
+TEST(Quic, FallsBackOnLanesThatAreStillOpenFromTheLastTime) {
+  Network network{{{.transport = Transport::kQuic, .blocks_udp = true}}};
+  const tunnel::Segment& segment = network.segment(0, 0);
+  network.run_for(5s);
+  network.link(0).blocks_udp = false;
+  network.run_for(500ms);
+  ASSERT_TRUE(segment.transport() == Transport::kQuic && network.has_lane(0, 0));
+
+  const Time up_since = segment.up_since();
+  network.link(0).blocks_udp = true;
+  EXPECT_LT(network.run_until([&] { return segment.carriage().fallback; }, 10s), 2s);
+  EXPECT_EQ(segment.up_since(), up_since);
+}
+
+TEST(Mixed, LosingItsQuicLaneCostsSplitFlowsNothing) {
+  Network network{{{.transport = Transport::kMixed}}};
+  const Connection& connection = network.connect(kSize, 0);
+  network.run_for(2s);
+  const uint64_t resent = network.counters(0).resent_bytes;
+  network.break_lane(0, kQuicLane);
+  network.run_until([&] { return connection.over(); }, 30s);
+  EXPECT_TRUE(connection.whole());
+  EXPECT_EQ(network.counters(0).resent_bytes, resent);
+}
+
 TEST_P(WithQuic, AnOutageOfTheWholeLinkIsNoFallback) {
   const Connection& connection = network.connect(kSize, 0);
   for (const Duration outage : {Duration(800ms), Duration(2s), Duration(10s)}) {

@@ -206,6 +206,34 @@ TEST_F(TunedPath, WhatTheFileSetsIsNeverChanged) {
   EXPECT_EQ(choices().lanes.count, 3);
 }
 
+TEST_F(TunedPath, AFixedRateIsNeverChosenAndGetsLanesOnlyWhileItIsSet) {
+  abilities.algorithms.emplace_back(kFixedRate);
+  pinned.rate = rate;
+  loss = 0.2;
+  run_for(1min);
+  EXPECT_EQ(choices().congestion.name, "bbr");
+
+  pinned.congestion = kFixedRate;
+  run_for(1s);
+  EXPECT_EQ(choices().congestion.name, kFixedRate);
+  EXPECT_EQ(choices().lanes.count, 8);
+  EXPECT_EQ(choices().pacing_limit, rate);
+
+  pinned.congestion.reset();
+  run_for(1s);
+  EXPECT_EQ(choices().congestion.name, "bbr");
+  EXPECT_LT(choices().lanes.count, 8);
+}
+
+TEST_F(TunedPath, QuicHasBbrWithoutTheKernelAndOneLaneAtAnyLoss) {
+  abilities.algorithms = {"reno"};
+  pinned.transport = Transport::kQuic;
+  loss = 0.2;
+  run_for(1min);
+  EXPECT_EQ(choices().congestion.name, "bbr");
+  EXPECT_EQ(choices().lanes_to_open(), 1);
+}
+
 TEST_F(TunedPath, AKernelWithoutBbrGetsTheNextBestAndSaysSo) {
   abilities.algorithms = {"cubic", "reno"};
   run_for(1s);

@@ -90,6 +90,7 @@ void Wire::send(const Frame& frame) {
 LaneCounters Wire::measure() const {
   LaneCounters counters = counters_;
   counters.rtt = link_.rtt;
+  if (is_quic_) counters.unacknowledged_bytes = counters.unacknowledged_packets * kPacketSize;
   return counters;
 }
 

@@ -55,6 +55,7 @@ class Wire final : public tunnel::Lane, public tunnel::Lane::Bypass {
   tunnel::Lane::Bypass* bypass() override { return is_quic_ ? this : nullptr; }
   bool has_urgent_room() const override { return !aborted_; }
   void send_urgent(const tunnel::Frame& frame) override { send(frame); }
+  bool holds_frames() const override { return !in_flight_.empty() || !stragglers_.empty(); }
   size_t datagram_size() const override { return 1200; }
   void send_datagram(ByteView /*datagram*/) override {}
 

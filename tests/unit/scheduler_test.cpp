@@ -121,6 +121,22 @@ TEST_F(Schedule, KeepsToItsRateInEverySecondWithAllOverhead) {
   EXPECT_NEAR(of_class("default"), 18, 0.1);
 }
 
+TEST_F(Schedule, OnAMixedSegmentPacketsAndFlowsShareOneRateAndNeitherWaitsForTheOthersLane) {
+  conditions.transport = Transport::kMixed;
+  configure(20_mbit, {{.name = "packets"}});
+  add({});
+  add({.traffic_class = "packets", .host = 1, .size = 1000, .every = 500us, .type = FrameType::kPacket});
+  run_for(5s);
+  EXPECT_NEAR(of_class("default"), 10, 0.1);
+  EXPECT_NEAR(of_class("packets"), 10, 0.1);
+
+  for (const bool packets : {true, true, false, false}) {
+    context.now += 5ms;
+    const Frame frame = scheduler.pop_bulk({.frames = !packets, .packets = packets}).value();
+    EXPECT_EQ(frame.type == FrameType::kPacket, packets);
+  }
+}
+
 TEST(WireSize, CountsRecordsAndPackets) {
   EXPECT_EQ(Wire().size_of(100), Bytes{100 + 22 + 52});
   EXPECT_EQ(Wire().size_of(20'000), Bytes{20'000 + 2 * 22 + 14 * 52});

@@ -30,6 +30,8 @@ class Lane {
     virtual ~Bypass() = default;
     virtual bool has_urgent_room() const = 0;
     virtual void send_urgent(const Frame& frame) = 0;
+    // Whether any frame, urgent or not, is still unacknowledged.
+    virtual bool holds_frames() const = 0;
     virtual size_t datagram_size() const = 0;
     virtual void send_datagram(ByteView datagram) = 0;
   };

@@ -12,6 +12,8 @@ constexpr Duration kQuicHeadStart = 1s;
 constexpr Duration kFallbackAfter = 2s;
 // Longer than the time between an idle neighbour's heartbeats.
 constexpr Duration kSpareAfter = 2s;
+// No more than this in flight may be a lost QUIC probe, which stays so until the next keep-alive.
+constexpr uint64_t kKeepAlives = 128;
 
 static uint64_t clock_of(Time time) { return static_cast<uint64_t>(time.time_since_epoch().count()); }
 
@@ -129,8 +131,11 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
   const bool is_quic = lane.bypass() != nullptr;
   LaneSlot& slot = is_quic ? slots_.back() : slots_[hello.lane];
   abort(slot, "the peer replaced the lane");
-  if (!up()) breaks_ = ++context_.breaks;
   const Time now = context_.now;
+  if (!up()) {
+    breaks_ = ++context_.breaks;
+    up_since_ = now;
+  }
   slot = {.lane = &lane, .counters = lane.measure(), .heard_at = now, .active_at = now, .restarted_at = now};
   tuner_.observe_round_trip(now, slot.counters.rtt);
   heartbeat_.restart();
@@ -155,9 +160,10 @@ void Segment::abort(LaneSlot& slot, const std::string& reason) {
   forget(slot);
 }
 
-// A TCP lane that QUIC has long since relieved takes no frame with it, so the edges need send nothing again.
+// A lane that the other transport has relieved takes no frame with it, so the edges need send nothing again.
 bool Segment::is_relieved(LaneSlot& slot) const {
-  if (transport_ != Transport::kQuic || &slot == &quic_slot()) return false;
+  if (&slot == &quic_slot()) return tcp_.up() && !slot.lane->bypass()->holds_frames();
+  if (transport_ != Transport::kQuic) return false;
   slot.measure(context_.now);
   return context_.now - std::max(slot.active_at, transport_since_) > kSpareAfter / 2;
 }
@@ -165,11 +171,11 @@ bool Segment::is_relieved(LaneSlot& slot) const {
 void Segment::forget(LaneSlot& slot) {
   const bool was_relieved = is_relieved(slot);
   slot = {};
+  choose_transport();
   if (was_relieved) return;
   breaks_ = ++context_.breaks;
   ++context_.counters.lanes_broken;
   needs_sent_.reset();
-  choose_transport();
   if (up()) return;
   transport_since_ = context_.now;
   silent_ = false;
@@ -280,7 +286,8 @@ bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
 }
 
 bool Segment::receive_datagram(ByteView datagram, std::vector<Frame>& ready) {
-  heartbeat_.on_heard(context_.now);
+  // On a mixed segment, a call must not hide that TCP is dead.
+  if (transport_ == Transport::kQuic) heartbeat_.on_heard(context_.now);
   used_at_ = context_.now;
   const auto is_packet = [this](const Frame& frame) {
     return frame.type == FrameType::kPacket && !frame.route.empty() && frame.route[frame.hop] == id_;
@@ -327,8 +334,11 @@ void Segment::check_quic() {
   const Time now = context_.now;
   const Duration stuck_for = quic_slot().progress.stuck_for(now);
   const bool tcp_works = tcp_.up() && tcp_.heard_at() > now - stuck_for + tuner_.measured().rtt + 2 * kTick;
-  const bool blocked = tcp_works && stuck_for > std::max<Duration>(heartbeat_.patience(), 1s);
+  const Duration least_wait = quic_slot().counters.unacknowledged_bytes > kKeepAlives ? 1s : 3s;
+  const bool blocked = tcp_works && stuck_for > std::max(heartbeat_.patience(), least_wait);
   if (blocked) abort(slots_.back(), "UDP stopped getting through");
+  // Lanes that are still open from before would otherwise be silent.
+  if (transport_ == Transport::kQuic && wants_tcp()) tcp_.show_life();
   const bool is_fallback =
       wants_quic() && transport_ == Transport::kTcp && (blocked || now - transport_since_ > kFallbackAfter);
   if (is_fallback && !std::exchange(fallback_, true)) ++context_.counters.fallbacks;
@@ -365,7 +375,8 @@ void Segment::inform_queue() {
 }
 
 void Segment::apply_choices() {
-  tcp_.apply(peer_needs_.receive_buffer);
+  // Choices for QUIC are not for sockets, and a size of buffer, once set, cannot be taken back.
+  if (transport_ != Transport::kQuic) tcp_.apply(peer_needs_.receive_buffer);
   quic_.apply(transport_ == Transport::kQuic);
   const Choices& choices = tuner_.choices();
   const Needs needs{static_cast<uint8_t>(choices.lanes_to_open()), choices.buffer.size,

@@ -37,6 +37,7 @@ class Segment {
   const Tuner& tuner() const { return tuner_; }
 
   // For the dialler.
+  Time up_since() const { return up_since_; }
   bool has_lane(size_t lane) const { return slots_[lane].lane != nullptr; }
   bool has_quic() const { return quic_.up(); }
   bool wants_quic() const { return settings_.pinned.transport != Transport::kTcp; }
@@ -88,6 +89,7 @@ class Segment {
   Settings::Segment settings_;
   SegmentId id_;
   std::array<LaneSlot, kTcpSlots + 1> slots_;  // the last is QUIC's
+  Time up_since_;
   uint32_t breaks_ = 0;
   Hello peer_hello_;
   Needs peer_needs_;

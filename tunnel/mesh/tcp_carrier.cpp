@@ -104,6 +104,13 @@ bool TcpCarrier::warm_up() {
   return waits;
 }
 
+void TcpCarrier::show_life() {
+  const auto slot = std::ranges::find_if(slots_, &LaneSlot::lane);
+  if (slot == slots_.end() || !slot->lane->has_room()) return;
+  slot->lane->send({.type = FrameType::kPadding});
+  slot->lane->flush();
+}
+
 // It opens once loss has been seen, which is mostly under load, so its padding waits for a quiet moment.
 void TcpCarrier::warm_spare() {
   LaneSlot& spare = bulk_slot(kSpare);

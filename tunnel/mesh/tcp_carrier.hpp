@@ -29,6 +29,8 @@ class TcpCarrier {
   void transmit(const Feed& feed, Cargo cargo);
   // For when nothing else waits. Returns whether padding waits for the segment's `rate`.
   bool warm_up();
+  // Sends an empty frame, past the queue, if there is a lane.
+  void show_life();
   void measure(Sample& sample);
   void tick();
   void apply(Bytes receive_buffer);

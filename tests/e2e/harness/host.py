@@ -70,7 +70,7 @@ class Host:
         """Call this from the main thread: the program is killed when the calling thread ends."""
         enter = ["nsenter", f"--target={self.pid}", "--net", "--mount", "--wd"]
         become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "--pdeathsig=KILL"]
-        variables = ["env", *(f"{name}={value}" for name, value in (env or {}).items())]
+        variables = ["env", "--default-signal=INT", *(f"{name}={value}" for name, value in (env or {}).items())]
         process = subprocess.Popen([*enter, *become, *variables, *map(str, command)],
                                    env=ENVIRONMENT, text=True, **popen)
         self._processes.append(process)
