@@ -41,7 +41,7 @@ def wait_for_transport(net, transport, fallback=False):
 def count_arrivals(node, match):
     """Returns a function that gives the packets and bytes that have matched."""
     node.nft(f"table inet tally {{ chain in {{ type filter hook input priority 9; {match} counter; }}; }}")
-    return lambda: tuple(map(int, re.search(r"packets (\d+) bytes (\d+)", node.sh("nft list table inet tally")).groups()))
+    return lambda: list(map(int, re.findall(r"(?:packets|bytes) (\d+)", node.sh("nft list table inet tally"))))
 
 
 @on_both

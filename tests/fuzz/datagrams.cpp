@@ -11,27 +11,27 @@ namespace shortpipe {
 using namespace tunnel;
 
 // The input chooses the packets, and what befalls each datagram: it is lost, late, repeated or altered.
-void fuzz(ByteView bytes) {
-  FuzzedDataProvider input(bytes.data(), bytes.size());
+void fuzz(ByteView input) {
+  FuzzedDataProvider choices(input.data(), input.size());
   Context context{.now = Time(1h)};
   Protection protection;
-  protection.set({input.ConsumeIntegralInRange(1U, 6U), input.ConsumeIntegralInRange(0U, 4U)});
+  protection.set({choices.ConsumeIntegralInRange(1U, 6U), choices.ConsumeIntegralInRange(0U, 4U)});
   std::vector<std::vector<uint8_t>> sent;
   Packer packer(context, protection,
                 [&](ByteView datagram) { sent.emplace_back(datagram.begin(), datagram.end()); });
-  for (uint64_t count = input.ConsumeIntegralInRange(1, 12); count > 0; --count) {
-    const std::vector<uint8_t> body(input.ConsumeIntegral<uint8_t>(), static_cast<uint8_t>(count));
+  for (uint64_t count = choices.ConsumeIntegralInRange(1, 12); count > 0; --count) {
+    const std::vector<uint8_t> body(choices.ConsumeIntegral<uint8_t>(), static_cast<uint8_t>(count));
     packer.add({.type = FrameType::kPacket, .position = count, .body = Slice(body, context.memory)}, 128);
-    if (input.ConsumeBool()) packer.flush();
+    if (choices.ConsumeBool()) packer.flush();
   }
   packer.flush();
 
   Unpacker unpacker(context);
   std::set<uint64_t> seen;
-  for (bool altered = false; input.remaining_bytes() > 0;) {
-    std::vector<uint8_t> datagram = sent[input.ConsumeIntegral<uint8_t>() % sent.size()];
-    if (input.ConsumeIntegral<uint8_t>() > 200) {
-      datagram[input.ConsumeIntegral<uint8_t>() % datagram.size()] = input.ConsumeIntegral<uint8_t>();
+  for (bool altered = false; choices.remaining_bytes() > 0;) {
+    std::vector<uint8_t> datagram = sent[choices.ConsumeIntegral<uint8_t>() % sent.size()];
+    if (choices.ConsumeIntegral<uint8_t>() > 200) {
+      datagram[choices.ConsumeIntegral<uint8_t>() % datagram.size()] = choices.ConsumeIntegral<uint8_t>();
       altered = true;
     }
     std::vector<Frame> frames;

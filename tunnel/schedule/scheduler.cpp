@@ -160,9 +160,8 @@ void Scheduler::push_in_pieces(ClassQueue& own, Frame packet) {
 
 std::optional<Frame> Scheduler::pop_express(Cargo cargo) {
   const bool takes_packet = cargo.packets && !express_packets_.empty();
-  if (!(takes_packet || (cargo.frames && !express_.empty())) ||
-      shaper_.open_at() > context_.now + kExpressLead)
-    return std::nullopt;
+  const bool takes_frame = cargo.frames && !express_.empty();
+  if ((!takes_packet && !takes_frame) || shaper_.open_at() > context_.now + kExpressLead) return std::nullopt;
   std::deque<Frame>& line = takes_packet ? express_packets_ : express_;
   Frame frame = std::move(line.front());
   line.pop_front();
