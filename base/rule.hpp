@@ -13,6 +13,7 @@ namespace shortpipe {
 enum class Mode : uint8_t { kSplit, kTunnel, kReject };
 enum class Opening : uint8_t { kConfirmed, kEarly };
 enum class Paths : uint8_t { kBest, kBond, kDuplicate };
+enum class EndToEnd : uint8_t { kPreferred, kRequired, kOff };
 
 struct Chain {
   std::vector<std::string> nodes;          // from edge to edge
@@ -28,13 +29,20 @@ struct Chain {
 };
 inline constexpr size_t kMaxChainNodes = 32;
 
+// A place in the network file, for messages. It is no part of what the file means.
+struct WrittenAt {
+  int line = 0;
+  int column = 0;
+  bool operator==(const WrittenAt& /*other*/) const { return true; }
+};
+
 struct PortRange {
   uint16_t first = 0;
   uint16_t last = 0;
   bool operator==(const PortRange&) const = default;
 };
 
-// Every list that is not empty must have an entry that fits.
+// Every list that is not empty must have an entry that fits. An end's prefixes and nodes count as one list.
 struct Match {
   std::vector<uint8_t> protocols;  // IP protocol numbers
   std::vector<Prefix> from;
@@ -42,6 +50,8 @@ struct Match {
   std::vector<PortRange> source_ports;
   std::vector<PortRange> ports;
   std::vector<uint8_t> dscps;
+  std::vector<std::string> from_nodes;  // each stands for its `ip` and `subnets`
+  std::vector<std::string> to_nodes;
   bool operator==(const Match&) const = default;
 };
 
@@ -52,6 +62,7 @@ struct Rule {
   std::optional<Chain> chain;  // serves both ways, and only traffic between its two ends
   std::optional<std::string> traffic_class;
   std::optional<Paths> paths;
+  WrittenAt written_at;
   bool operator==(const Rule&) const = default;
 };
 

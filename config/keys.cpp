@@ -1,11 +1,9 @@
 #include "config/keys.hpp"
 
 #include <fmt/core.h>
-#include <gnutls/abstract.h>
-#include <gnutls/crypto.h>
+#include <gnutls/gnutls.h>
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 
 #include "base/error.hpp"
@@ -55,32 +53,6 @@ std::optional<KeyBytes> decode(std::string_view prefix, std::string_view text) {
 }
 
 }  // namespace
-
-PrivateKey generate_key() {
-  PrivateKey key;
-  require(gnutls_rnd(GNUTLS_RND_KEY, key.seed.data(), key.seed.size()), "generate a key");
-  return key;
-}
-
-PublicKey public_key_of(const PrivateKey& key) {
-  // GnuTLS derives the public half only when it imports PKCS #8: this header (RFC 8410), then the seed.
-  std::array<uint8_t, 48> pkcs8{0x30, 0x2e, 0x02, 0x01, 0x00, 0x30, 0x05, 0x06,
-                                0x03, 0x2b, 0x65, 0x70, 0x04, 0x22, 0x04, 0x20};
-  std::ranges::copy(key.seed, pkcs8.end() - key.seed.size());
-  const gnutls_datum_t encoded = datum_of(pkcs8.data(), pkcs8.size());
-
-  gnutls_x509_privkey_t pair = nullptr;
-  require(gnutls_x509_privkey_init(&pair), "allocate a key");
-  const std::unique_ptr<gnutls_x509_privkey_int, void (*)(gnutls_x509_privkey_t)> owner(
-      pair, gnutls_x509_privkey_deinit);
-  require(gnutls_x509_privkey_import_pkcs8(pair, &encoded, GNUTLS_X509_FMT_DER, nullptr, GNUTLS_PKCS_PLAIN),
-          "import a key");
-  Output point;
-  require(gnutls_x509_privkey_export_ecc_raw(pair, nullptr, &point, nullptr, nullptr), "derive a public key");
-  PublicKey derived;
-  std::copy_n(point.data, derived.bytes.size(), derived.bytes.begin());
-  return derived;
-}
 
 std::string to_string(const PublicKey& key) { return encode(kPublicKeyPrefix, key.bytes); }
 

@@ -69,7 +69,7 @@ NodeSetup load_node(const std::string& path, const std::string& node, const std:
     errors.stop(Field(errors, "", &document.root()).peek("nodes").place(), reader.unknown_node(node));
 
   const PrivateKey key = read_key_file(key_file);
-  check_key(reader, *self, public_key_of(key), key_file, errors);
+  check_key(reader, *self, crypto::public_key_of(key), key_file, errors);
   check_algorithms(reader, *self, algorithms, errors);
   errors.throw_if_any();
   return {reader.network(), self->name, key};

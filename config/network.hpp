@@ -36,6 +36,7 @@ struct Node {
   WhenDown when_down = WhenDown::kDirect;
   Bytes memory = 512_MiB;
   std::optional<Endpoint> http;
+  WrittenAt written_at;
 
   bool has_hosts() const { return !ips.empty() || !subnets.empty(); }
   bool operator==(const Node&) const = default;
@@ -84,6 +85,7 @@ struct Network {
   std::vector<Rule> rules;
   std::vector<Forward> forwards;
   std::vector<TrafficClass> classes;  // `default` only if the file sets it
+  EndToEnd end_to_end = EndToEnd::kPreferred;
 
   const Node* find_node(std::string_view name) const;  // in any letter case; null if there is none
   // Ends are numbered in the order of `between`.

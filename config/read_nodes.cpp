@@ -32,6 +32,7 @@ void Reader::read_node(const Field::Entry& entry) {
   const auto [known, fresh] =
       facts_.emplace(lower_case(node.name), NodeFacts{network_.nodes.size(), entry.key.place()});
   NodeFacts& facts = known->second;
+  node.written_at = {entry.key.place().line, entry.key.place().column};
   if (!fresh) {
     entry.key.refuse(fmt::format("repeated node {}, first on line {}; letter case does not tell names apart",
                                  quote(node.name), facts.place.line));

@@ -15,14 +15,30 @@ bool has_ports(uint8_t protocol) {
          protocol == IPPROTO_UDPLITE || protocol == IPPROTO_DCCP;
 }
 
-Match read_match(const Field& map) {
+}  // namespace
+
+void Reader::read_ends(const Field& list, std::vector<Prefix>& prefixes, std::vector<std::string>& nodes) {
+  for (const Field& item : list.one_or_more()) {
+    const std::string text = item.is_text() ? *item.parse(lower_case) : "";
+    const bool is_name = facts_.contains(text) && !Prefix::parse(text);
+    // What could be neither gets the message for an address.
+    if (!is_name && (text.find_first_of(":/") != std::string::npos || text.empty() ||
+                     std::isalpha(static_cast<unsigned char>(text[0])) == 0)) {
+      if (const std::optional<Prefix> prefix = item.parse(parse_prefix)) prefixes.push_back(*prefix);
+    } else if (const std::optional<std::string> node = read_node_name(item)) {
+      nodes.push_back(*node);
+    }
+  }
+}
+
+Match Reader::read_match(const Field& map) {
   if (map.is_null()) map.refuse("is empty; write `match: {}` to match everything");
   const Fields fields(map, "a match", {"protocol", "from", "to", "port", "source_port", "dscp"});
-  Match match{.from = fields["from"].parse_each(parse_prefix),
-              .to = fields["to"].parse_each(parse_prefix),
-              .source_ports = fields["source_port"].parse_each(parse_port_range),
+  Match match{.source_ports = fields["source_port"].parse_each(parse_port_range),
               .ports = fields["port"].parse_each(parse_port_range),
               .dscps = fields["dscp"].parse_each(parse_dscp)};
+  read_ends(fields["from"], match.from, match.from_nodes);
+  read_ends(fields["to"], match.to, match.to_nodes);
   for (const std::vector<uint8_t>& numbers : fields["protocol"].parse_each(parse_protocol)) {
     match.protocols.insert(match.protocols.end(), numbers.begin(), numbers.end());
   }
@@ -32,8 +48,6 @@ Match read_match(const Field& map) {
   }
   return match;
 }
-
-}  // namespace
 
 std::optional<Chain> Reader::read_chain(const Field& list) {
   if (!list) return std::nullopt;
@@ -94,7 +108,8 @@ void Reader::read_rule(const Field& entry) {
                             .open = fields["open"].parse(parse_opening),
                             .chain = read_chain(fields["chain"]),
                             .traffic_class = read_class_name(fields["class"]),
-                            .paths = fields["paths"].parse(parse_paths)});
+                            .paths = fields["paths"].parse(parse_paths),
+                            .written_at = {entry.place().line, entry.place().column}});
 }
 
 }  // namespace shortpipe::config

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/values.hpp"
 
 namespace shortpipe::config {
 
@@ -16,8 +17,10 @@ Reader::Reader(const Value& root, Purpose purpose, Errors& errors) : purpose_(pu
   if (const Field version = file.peek("version"); version && !version.says("1") && !version.says("1.0")) {
     errors.stop(version.place(), "version: this release reads only version 1 of the network file");
   }
-  const Fields fields(file, "the file",
-                      {"version", "nodes", "segments", "chains", "classes", "rules", "forwards"}, "x-");
+  const Fields fields(
+      file, "the file",
+      {"version", "nodes", "segments", "chains", "classes", "rules", "forwards", "end_to_end"}, "x-");
+  network_.end_to_end = fields["end_to_end"].parse(parse_end_to_end).value_or(network_.end_to_end);
 
   read_nodes(fields.required("nodes"));
   read_classes(fields["classes"]);

@@ -65,6 +65,8 @@ class Reader {
 
   std::optional<Chain> read_chain(const Field& list);
   void check_hop(const Field& item, const Ends& ends, const std::optional<Field>& named, Chain& chain);
+  void read_ends(const Field& list, std::vector<Prefix>& prefixes, std::vector<std::string>& nodes);
+  Match read_match(const Field& map);
   void read_rule(const Field& entry);
 
   void read_forwards(const Field& forwards);

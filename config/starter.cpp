@@ -24,6 +24,9 @@ constexpr std::string_view kHeader =
 # After an edit, run `shortpipe check network.yaml`.
 version: 1
 
+# Traffic is sealed between its two edges, so the nodes in between cannot read or change it.
+end_to_end: required
+
 # address: where its neighbours dial a node. One behind NAT has none, and dials out.
 # ip:      a node's own address inside the network.
 # subnets: the hosts behind a node.
@@ -166,7 +169,7 @@ Starter make_starter(const std::vector<std::string>& descriptions) {
 
   Starter starter{.text = std::string(kHeader)};
   for (Node& node : nodes) {
-    node.public_keys = {public_key_of(starter.keys.emplace_back(generate_key()))};
+    node.public_keys = {crypto::public_key_of(starter.keys.emplace_back(crypto::generate_key()))};
     starter.text += describe(node);
   }
   starter.text += kAboutSegments;

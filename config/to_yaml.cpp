@@ -159,9 +159,16 @@ std::string line_of(const TrafficClass& traffic_class) {
   return fmt::format("{}: {}", scalar(traffic_class.name), map.text());
 }
 
+std::vector<std::string> with_prefixes(std::vector<std::string> nodes, const std::vector<Prefix>& prefixes) {
+  for (const Prefix& prefix : prefixes) nodes.push_back(to_string(prefix));
+  return nodes;
+}
+
 std::string line_of(const Rule& rule) {
   Map match;
-  match.add("protocol", rule.match.protocols).add("from", rule.match.from).add("to", rule.match.to);
+  match.add("protocol", rule.match.protocols)
+      .add("from", with_prefixes(rule.match.from_nodes, rule.match.from));
+  match.add("to", with_prefixes(rule.match.to_nodes, rule.match.to));
   match.add("source_port", rule.match.source_ports)
       .add("port", rule.match.ports)
       .add("dscp", rule.match.dscps);
@@ -190,9 +197,13 @@ std::string section(std::string_view key, const std::vector<Item>& items) {
 }  // namespace
 
 std::string to_yaml(const Network& network) {
-  return "version: 1\n" + section("nodes", network.nodes) + section("segments", network.segments) +
-         section("chains", network.chains) + section("rules", network.rules) +
-         section("forwards", network.forwards) +
+  const std::string end_to_end =
+      network.end_to_end == EndToEnd::kPreferred
+          ? ""
+          : fmt::format("end_to_end: {}\n", scalar(kEndToEndNames[static_cast<size_t>(network.end_to_end)]));
+  return "version: 1\n" + end_to_end + section("nodes", network.nodes) +
+         section("segments", network.segments) + section("chains", network.chains) +
+         section("rules", network.rules) + section("forwards", network.forwards) +
          (network.classes.empty() ? "" : section("classes", network.classes));
 }
 

@@ -155,7 +155,22 @@ Fec parse_fec(std::string_view text) {
                            Fec::kMost));
 }
 
-Mode parse_mode(std::string_view text) { return static_cast<Mode>(parse_choice(text, kModeNames)); }
+Mode parse_mode(std::string_view text) {
+  // `direct` is nearest to `reject`, and whoever took that advice would cut the traffic off.
+  if (std::ranges::count(kModeNames, lower_case(text)) == 0 &&
+      suggest(text, {std::begin(kModeNames), std::end(kModeNames)}).find("'reject'") != std::string::npos)
+    refuse(text, "is unknown; expected one of: split, tunnel, reject");
+  return static_cast<Mode>(parse_choice(text, kModeNames));
+}
+
+EndToEnd parse_end_to_end(std::string_view text) {
+  // Tools that read and write YAML turn `off` into `false`.
+  if (const std::optional<bool> is_on = as_bool(text)) {
+    if (*is_on) refuse(text, "could mean two things; write `required` or `preferred`");
+    return EndToEnd::kOff;
+  }
+  return static_cast<EndToEnd>(parse_choice(text, kEndToEndNames));
+}
 
 Opening parse_opening(std::string_view text) {
   return static_cast<Opening>(parse_choice(text, kOpeningNames));
@@ -184,6 +199,13 @@ PortRange parse_port_range(std::string_view text) {
 std::vector<uint8_t> parse_protocol(std::string_view text) {
   if (lower_case(text) == "icmp") return {1, 58};
   return {parse_named_number(text, kProtocols, UINT8_MAX)};
+}
+
+std::string name_of_protocol(uint8_t number) {
+  for (const auto& [name, value] : kProtocols) {
+    if (value == number) return std::string(name);
+  }
+  return fmt::format("protocol {}", number);
 }
 
 uint8_t parse_dscp(std::string_view text) { return parse_named_number(text, kDscps, 63); }

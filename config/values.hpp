@@ -14,6 +14,7 @@ inline constexpr std::string_view kModeNames[] = {"split", "tunnel", "reject"}; 
 inline constexpr std::string_view kOpeningNames[] = {"confirmed", "early"};       // and of Opening
 inline constexpr std::string_view kPathsNames[] = {"best", "bond", "duplicate"};  // and of Paths
 inline constexpr std::string_view kWhenDownNames[] = {"direct", "block"};         // and of WhenDown
+inline constexpr std::string_view kEndToEndNames[] = {"preferred", "required", "off"};  // and of EndToEnd
 
 std::string parse_name(std::string_view text);
 std::optional<bool> as_bool(std::string_view text);
@@ -25,11 +26,13 @@ Fec parse_fec(std::string_view text);
 Mode parse_mode(std::string_view text);
 Opening parse_opening(std::string_view text);
 Paths parse_paths(std::string_view text);
+EndToEnd parse_end_to_end(std::string_view text);
 WhenDown parse_when_down(std::string_view text);
 std::string parse_interface(std::string_view text);
 
 PortRange parse_port_range(std::string_view text);
 std::vector<uint8_t> parse_protocol(std::string_view text);  // "icmp" stands for two numbers
+std::string name_of_protocol(uint8_t number);
 uint8_t parse_dscp(std::string_view text);
 
 IpAddress parse_ip(std::string_view text);

@@ -7,6 +7,7 @@
 
 #include "daemon/departure.hpp"
 #include "daemon/flow_log.hpp"
+#include "daemon/notice_log.hpp"
 #include "daemon/reloader.hpp"
 #include "os/congestion.hpp"
 #include "relay/edge/edge.hpp"
@@ -53,6 +54,7 @@ class Daemon : tunnel::Host {
       neighbours_.log_change(segment);
     };
     node_.on_route_moved = [this](const tunnel::RouteMove& move) { log_route_move(move, node_); };
+    node_.on_notice = [this](const tunnel::Notice& notice) { log_notice(notice, node_, options_.file); };
     edge_.start(node_);
     // After the edge, since `http` may be on the node's own `ip`.
     config::Node self = setup_.self();

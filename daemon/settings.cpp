@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <random>
+#include <set>
 
 #include "base/error.hpp"
 #include "os/congestion.hpp"
@@ -26,6 +27,8 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, const relay::LinkP
   const config::Network& network = setup.network;
   tunnel::Settings settings = std::move(process);
   settings.self = setup.name;
+  settings.key = setup.key;
+  settings.end_to_end = network.end_to_end;
   settings.file_digest = config::digest_of(network);
   settings.chains = network.chains;
   settings.classes = network.classes;
@@ -35,8 +38,17 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, const relay::LinkP
   settings.abilities = {os::usable_congestion_controls(), os::can_force_buffers(),
                         os::unforced_buffer_limit()};
   settings.nodes.clear();
-  for (const config::Node& node : network.nodes)
-    settings.nodes.push_back({node.name, relay::prefixes_of(node), node.internet, node.internet_via});
+  std::set<std::string_view> by_forward;
+  for (const config::Forward& forward : network.forwards) {
+    if (forward.entry == setup.name) by_forward.insert(forward.exit);
+    if (forward.exit == setup.name) by_forward.insert(forward.entry);
+  }
+  const bool has_hosts = setup.self().has_hosts();
+  for (const config::Node& node : network.nodes) {
+    settings.nodes.push_back({node.name, relay::prefixes_of(node), node.internet, node.internet_via,
+                              node.public_keys,
+                              (has_hosts && node.has_hosts()) || by_forward.contains(node.name)});
+  }
   settings.segments.clear();
   for (const config::Segment& segment : network.segments) {
     const config::Sending& own = segment.sent_by[segment.between[0] == setup.name ? 0 : 1];

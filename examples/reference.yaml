@@ -3,6 +3,7 @@
 # docs/network-file.md has the details. The private halves of these keys were not kept:
 # make your own with `shortpipe init` or `shortpipe keygen`.
 version: 1                            # default
+end_to_end: required                  # seal or refuse; or preferred, the default; or off
 
 x-long-haul: &long-haul               # keys that start with x- are free, to hold anchors
   congestion: bbr
@@ -83,7 +84,7 @@ rules:                                # each setting comes from the first matchi
   - match:                            # all must fit; each takes one value or a list
       protocol: tcp
       from: 10.1.0.9
-      to: 10.3.0.0/24
+      to: [tokyo, 10.3.0.0/24]        # a node stands for its `ip` and `subnets`
       source_port: 1024-65535
       port: [80, 8000-8099]
       dscp: af21

@@ -23,9 +23,9 @@ Daemons::Daemons(const Testbed& testbed, std::string program, const Rule& rule, 
     : testbed_(testbed), program_(std::move(program)) {
   config::Network network = steered_network(testbed.layout(), rule);
   for (size_t node = 0; node < network.nodes.size(); ++node) {
-    const config::PrivateKey key = config::generate_key();
+    const PrivateKey key = crypto::generate_key();
     config::write_key_file(file_of(node, "key"), key);
-    network.nodes[node].public_keys = {config::public_key_of(key)};
+    network.nodes[node].public_keys = {crypto::public_key_of(key)};
   }
   const std::string network_file = testbed.directory() + "/network.yaml";
   os::write_file(network_file, config::to_yaml(network));

@@ -100,6 +100,13 @@ groups:
           summary: "{{ $labels.instance }} keeps refusing a key"
           description: A neighbour's key may differ from the one in this node's file. The log has its address.
 
+      - alert: ShortpipePathShunned
+        expr: shortpipe_shunned_paths > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} shuns a path that delivers changed or forged frames"
+          description: A transit node on it is faulty or hostile. `shortpipe status` names the path.
+
       - alert: ShortpipeReloadRefused
         expr: increase(shortpipe_reloads_refused_total[15m]) > 0 unless increase(shortpipe_reloads_total[15m]) > 0
         labels: {severity: warning}

@@ -47,7 +47,7 @@ install(FILES packaging/NetworkManager.conf DESTINATION lib/NetworkManager/conf.
         COMPONENT package EXCLUDE_FROM_ALL)
 # These libraries change their names with each release of Debian. With its own, a package installs on later ones.
 install(CODE "execute_process(COMMAND \"${CMAKE_CURRENT_LIST_DIR}/bundle-libraries\" \"\$ENV{DESTDIR}\" /usr
-                                      \"/lib(boost_|fmt|IPSec_MB|spdlog|yaml-cpp)\" COMMAND_ERROR_IS_FATAL ANY)"
+                                      \"/lib(boost_|fmt|IPSec_MB|sodium|spdlog|yaml-cpp)\" COMMAND_ERROR_IS_FATAL ANY)"
         COMPONENT package EXCLUDE_FROM_ALL)
 set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} shortpipe ALL /
                                  ${PROJECT_BINARY_DIR} shortpipe settings /

@@ -4,12 +4,10 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp sim/*.cpp)
 # Of relay/, only these are tested here. Leaving out the rest halves a sanitized build.
 add_executable(shortpipe_tests ${sources} ../runtime/address_order.cpp ../tools/probe/evidence.cpp
                ../tools/probe/test_plan.cpp ../tools/control/path_names.cpp
-               ../tools/probe/verdict.cpp ../relay/quic/controller.cpp ../relay/lane/fast_cipher.cpp
-               ../relay/lane/identity.cpp ../relay/lane/tls_session.cpp ../relay/lane/vaes_gcm.cpp ../relay/tcp/tls.cpp)
-set_property(SOURCE ../relay/lane/vaes_gcm.cpp PROPERTY COMPILE_DEFINITIONS ${vaes_definition})
+               ../tools/probe/verdict.cpp ../relay/quic/controller.cpp)
 target_compile_definitions(shortpipe_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(shortpipe_tests PRIVATE -O1)
-target_link_libraries(shortpipe_tests PRIVATE lab ${NGTCP2} ${vaes_library} GTest::gmock GTest::gtest_main)
+target_link_libraries(shortpipe_tests PRIVATE lab ${NGTCP2} GTest::gmock GTest::gtest_main)
 add_test(NAME shortpipe_tests COMMAND shortpipe_tests)
 
 # Only a sanitized build can make these. The others list them, for clang-tidy.

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
+
 #include "base/slice.hpp"
 #include "tunnel/counters.hpp"
 #include "tunnel/hosts.hpp"
 #include "tunnel/long_queues.hpp"
+#include "tunnel/notices.hpp"
 #include "tunnel/settings.hpp"
+#include "tunnel/wire/frame.hpp"
 #include "tunnel/wire/messages.hpp"
 
 namespace shortpipe::tunnel {
@@ -15,13 +19,18 @@ struct Context {
   Time now;
   MemoryBudget memory{settings.memory};
   Counters counters;
-  HostBook hosts;
+  crypto::Pseudonyms pseudonyms{settings.key, settings.incarnation};
+  HostBook hosts{pseudonyms};
   LongQueues long_queues;
-  bool leaving = false;  // it is about to stop, and takes no new flows
-  uint32_t breaks = 0;   // of all segments, so that one that is removed and added never repeats a count
+  std::vector<Notice> notices;  // since the last turn
+  bool leaving = false;         // it is about to stop, and takes no new flows
+  uint32_t breaks = 0;  // of all segments, so that one that is removed and added never repeats a count
+  // For a frame that awaits its seal, as it leaves. False if it has to be dropped.
+  std::function<bool(Frame&)> seal;
 
   uint32_t capabilities() const {
-    return kFloodsInBatches | kRepeatsEnds | kChoosesTransport | kBonds |
+    return kFloodsInBatches | kRepeatsEnds | kChoosesTransport | kBonds | kSigns |
+           (settings.end_to_end == EndToEnd::kOff ? 0U : kSeals) |
            (settings.has_dashboard ? 0U : kNeedsNoFigures);
   }
 };

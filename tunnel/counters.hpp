@@ -33,6 +33,15 @@ struct Counters {
   uint64_t frames_protected = 0;
   uint64_t frames_repeated = 0;
   uint64_t spoofed = 0;
+  uint64_t frames_forged = 0;
+  uint64_t frames_replayed = 0;
+  uint64_t frames_without_key = 0;
+  uint64_t frames_unsealed = 0;
+  uint64_t refused_unsealed = 0;
+  uint64_t announcements_forged = 0;
+  uint64_t paths_shunned = 0;
+  uint64_t sealing_handshakes = 0;
+  uint64_t rejected_at_exit = 0;
   uint64_t resent_bytes = 0;
   uint64_t shed_bytes = 0;
   uint64_t rescued_bytes = 0;
@@ -80,6 +89,19 @@ inline constexpr CounterInfo kCounters[] = {
     {"frames_protected", "Frames of short flows sent with error correction", &Counters::frames_protected},
     {"frames_repeated", "Those of them that had to be sent again", &Counters::frames_repeated},
     {"spoofed", "Packets and flows whose addresses do not belong to their edges", &Counters::spoofed},
+    {"frames_forged", "Frames dropped here as changed, forged or misdirected", &Counters::frames_forged},
+    {"frames_replayed", "Sealed frames dropped here for having come before", &Counters::frames_replayed},
+    {"frames_without_key", "Sealed frames dropped here for a key that this node does not have",
+     &Counters::frames_without_key},
+    {"frames_unsealed", "Frames dropped here that should have been sealed", &Counters::frames_unsealed},
+    {"refused_unsealed", "Flows and packets refused here because they could not be sealed",
+     &Counters::refused_unsealed},
+    {"announcements_forged", "Announcements dropped for want of their node's signature",
+     &Counters::announcements_forged},
+    {"paths_shunned", "Times that a path was shunned for delivering bad frames", &Counters::paths_shunned},
+    {"sealing_handshakes", "Handshakes completed with other edges", &Counters::sealing_handshakes},
+    {"rejected_at_exit", "Flows and packets of other edges that a rule rejected here",
+     &Counters::rejected_at_exit},
     {"resent_bytes", "Flow data that this edge sent again", &Counters::resent_bytes},
     {"shed_bytes", "Data dropped here for want of memory", &Counters::shed_bytes},
     {"rescued_bytes", "Flow data that was sent again because another path of its bond was late",

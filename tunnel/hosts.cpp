@@ -6,28 +6,33 @@
 
 namespace shortpipe::tunnel {
 
-// No IPv4 host has an address in 240.0.0.0/4.
+// No IPv4 host has an address in 224.0.0.0/3.
+constexpr uint32_t kSealedRange = 0xe000'0000;
 constexpr uint32_t kIpv6Range = 0xf000'0000;
 constexpr size_t kMostRemembered = 65'536;
 // In one second, at one segment. A busy host is sure to be among the first so many.
 constexpr size_t kMostCounted = 4096;
 constexpr size_t kMostShown = 8;
 
-HostId HostBook::enter(const IpAddress& address) {
-  using namespace boost::endian;
-  const uint8_t* octets = address.octets.data();
-  if (address.is_v4()) return HostId{load_big_u32(octets)};
-  const HostId host{kIpv6Range |
-                    static_cast<uint32_t>(hash_of({load_big_u64(octets), load_big_u64(octets + 8)}))};
-  if (ipv6_.size() >= kMostRemembered) ipv6_.clear();
-  ipv6_[host] = address;
+HostId HostBook::enter(const IpAddress& address, bool is_sealed) {
+  if (address.is_v4() && !is_sealed) return HostId{boost::endian::load_big_u32(address.octets.data())};
+  const HostId host{(is_sealed ? kSealedRange : kIpv6Range) |
+                    static_cast<uint32_t>(pseudonyms_.of(address.bytes()) >> 36)};
+  learn(host, address);
   return host;
+}
+
+void HostBook::learn(HostId host, const IpAddress& address) {
+  if (static_cast<uint32_t>(host) < kSealedRange) return;
+  if (addresses_.size() >= kMostRemembered) addresses_.clear();
+  addresses_[host] = address;
 }
 
 std::string HostBook::address_of(HostId host) const {
   const auto number = static_cast<uint32_t>(host);
-  if (const auto known = ipv6_.find(host); known != ipv6_.end()) return to_string(known->second);
+  if (const auto known = addresses_.find(host); known != addresses_.end()) return to_string(known->second);
   if (number >= kIpv6Range) return fmt::format("IPv6 #{:07x}", number - kIpv6Range);
+  if (number >= kSealedRange) return fmt::format("sealed #{:07x}", number - kSealedRange);
   IpAddress address{Family::kIpv4};
   boost::endian::store_big_u32(address.octets.data(), number);
   return to_string(address);

@@ -67,6 +67,19 @@ inline constexpr size_t kRangesPerReport = 256;
 // Duplicated packets from one edge by which a copy may trail the first: a second's worth of a thousand calls.
 inline constexpr size_t kRememberedCopies = 64 * 1024;
 
+// A session is replaced after so many frames or so long in use, and is not used past the last frame. That is
+// far inside what AES-GCM allows, and keeps the record of its frames small.
+inline constexpr uint32_t kRekeyAfterFrames = 1 << 21;
+inline constexpr uint32_t kMaxSessionFrames = 1 << 24;
+inline constexpr Duration kRekeyAfter = 10min;
+// One that has been replaced still opens the frames that were under way.
+inline constexpr Duration kOldSessionLife = 2min;
+inline constexpr size_t kMaxSessionsWithEdge = 8;
+// What may wait for the first handshake with one edge. Flows send the rest again.
+inline constexpr size_t kMaxAwaitingKey = 1 << 20;
+// Routes on which bad frames are tracked, at one edge.
+inline constexpr size_t kMaxWatchedRoutes = 4096;
+
 // A packet that is repaired is late by up to this.
 inline constexpr Duration kLongestBlock = 10ms;
 // Segments are measured and tuned this often.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/keys.hpp"
 #include "base/rule.hpp"
 #include "base/traffic_class.hpp"
 #include "base/transport.hpp"
@@ -36,6 +37,8 @@ struct Settings {
     std::vector<Prefix> prefixes;  // its own addresses and its subnets; none overlap
     bool internet = false;
     std::optional<std::string> internet_via;
+    std::vector<PublicKey> keys;
+    bool is_partner = false;  // this node may have traffic for it, so their keys are made ahead of need
   };
   struct Segment {
     std::array<std::string, 2> between;
@@ -47,6 +50,8 @@ struct Settings {
   };
 
   std::string self;
+  PrivateKey key;
+  EndToEnd end_to_end = EndToEnd::kPreferred;
   uint64_t incarnation = 0;  // random, for each start
   uint64_t started = 0;      // microseconds since 1970
   uint64_t file_digest = 0;  // the same for files that mean the same

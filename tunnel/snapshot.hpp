@@ -7,6 +7,7 @@
 
 #include "tunnel/counters.hpp"
 #include "tunnel/flow_state.hpp"
+#include "tunnel/notices.hpp"
 #include "tunnel/sharing_report.hpp"
 #include "tunnel/tuning/meter.hpp"
 #include "tunnel/wire/messages.hpp"
@@ -84,6 +85,8 @@ struct NodeSnapshot {
   Counters counters;
   std::vector<SegmentSnapshot> segments;  // in the file's order
   std::vector<PathSnapshot> paths;        // by edge
+  EndToEnd end_to_end{};
+  std::vector<ShunnedPath> shunned_paths;
 };
 
 // Another node that can be reached, whether or not this node's file has it.
@@ -94,7 +97,9 @@ struct PeerSnapshot {
   Route route;
   std::vector<NodeId> nodes;  // along the route, from this one
   Duration cost{};
-  bool bonds = false;  // false for an older release, with which each flow keeps to one path
+  bool bonds = false;       // false for an older release, with which each flow keeps to one path
+  Seal seal{};              // on `route`
+  bool is_partner = false;  // the file lets the two have traffic for each other
 };
 
 // The traffic to one node has changed its route.
@@ -111,6 +116,7 @@ struct NetworkSnapshot {
     std::string name;
     bool reachable = false;
     std::vector<Prefix> prefixes;  // the first few
+    std::optional<Seal> seal;      // for an edge that can be reached, and that this one may have traffic for
   };
 
   struct Direction {
@@ -163,6 +169,7 @@ struct FlowSnapshot {
   FlowOutcome outcome;            // once it is closed
   Paths paths = Paths::kBest;     // as agreed by both edges
   std::vector<PathShare> shares;  // empty with `best`
+  Seal seal{};
 };
 
 // As many flows as one turn of the loop has time for.

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "config/load.hpp"
+#include "config/warnings.hpp"
 #include "os/congestion.hpp"
 
 namespace shortpipe::cli {
@@ -30,12 +31,13 @@ std::string summary(const config::Network& network) {
 int check(const Arguments& arguments) {
   const auto& [file, node, key_file] = arguments;
   if (node.empty() != key_file.empty()) throw InputError("give --node and --key-file together, or neither");
-  if (node.empty()) {
-    fmt::print("{}: ok ({})\n", printable(file), summary(config::load_network(file, config::Purpose::kRun)));
-  } else {
-    const config::NodeSetup setup = config::load_node(file, node, key_file, os::usable_congestion_controls);
-    fmt::print("{}: ok for {} ({})\n", printable(file), setup.name, summary(setup.network));
-  }
+  const config::NodeSetup setup =
+      node.empty() ? config::NodeSetup{config::load_network(file, config::Purpose::kRun)}
+                   : config::load_node(file, node, key_file, os::usable_congestion_controls);
+  for (const auto& [place, text] : config::warnings_about(setup.network))
+    fmt::print(stderr, "{}:{}:{}: warning: {}\n", printable(file), place.line, place.column, text);
+  fmt::print("{}: ok{} ({})\n", printable(file), node.empty() ? "" : " for " + setup.name,
+             summary(setup.network));
   return 0;
 }
 
@@ -43,7 +45,7 @@ int check(const Arguments& arguments) {
 
 void define_check(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
-  command.describe("Check a network file, and list every error");
+  command.describe("Check a network file, and list every error and warning");
   command.option("FILE", arguments->file, "The network file", {.required = true});
   command.option("--node", arguments->node, "Also check this node's key, and its algorithms on this host");
   command.option("--key-file", arguments->key_file, "That node's private key");

@@ -11,6 +11,12 @@ namespace {
 
 namespace json = boost::json;
 
+std::string sealed_at(const json::value& flow) {
+  // An older daemon has no such field.
+  const json::value* sealed = flow.as_object().if_contains("sealed");
+  return sealed != nullptr && sealed->as_bool() ? "yes" : "no";
+}
+
 TableRow row_of(const json::value& flow) {
   const auto text = [&](const char* key) { return std::string(flow.at(key).as_string()); };
   const auto size = [&](const char* key) { return to_string(Bytes{flow.at(key).to_number<uint64_t>()}); };
@@ -21,7 +27,8 @@ TableRow row_of(const json::value& flow) {
           to_string(scaled(1s, flow.at("age_s").to_number<double>())),
           size("sent_bytes"),
           size("received_bytes"),
-          size("buffered_bytes")};
+          size("buffered_bytes"),
+          sealed_at(flow)};
 }
 
 // Under its flow, a row for each path.
@@ -38,7 +45,7 @@ std::string render(const json::value& answer) {
     return flow.at("sent_bytes").to_number<uint64_t>() + flow.at("received_bytes").to_number<uint64_t>();
   });
   std::vector<TableRow> rows{
-      {"SOURCE", "DESTINATION", "CHAIN", "STATE", "AGE", "SENT", "RECEIVED", "BUFFERED"}};
+      {"SOURCE", "DESTINATION", "CHAIN", "STATE", "AGE", "SENT", "RECEIVED", "BUFFERED", "SEALED"}};
   for (const json::value& flow : flows) {
     rows.push_back(row_of(flow));
     add_shares(rows, flow);

@@ -12,9 +12,9 @@ void define_keygen(Command& command) {
   command.describe("Write a new private key, and print its public key");
   command.option("FILE", *path, "The key file to create, with mode 0600", {.required = true});
   command.action([path] {
-    const config::PrivateKey key = config::generate_key();
+    const PrivateKey key = crypto::generate_key();
     config::write_key_file(*path, key);
-    fmt::print("{}\n", to_string(public_key_of(key)));
+    fmt::print("{}\n", config::to_string(crypto::public_key_of(key)));
     return 0;
   });
 }

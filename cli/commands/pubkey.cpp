@@ -12,7 +12,7 @@ void define_pubkey(Command& command) {
   command.describe("Print the public key of a key file");
   command.option("FILE", *path, "A private key, as keygen or init wrote it", {.required = true});
   command.action([path] {
-    fmt::print("{}\n", to_string(public_key_of(config::read_key_file(*path))));
+    fmt::print("{}\n", config::to_string(crypto::public_key_of(config::read_key_file(*path))));
     return 0;
   });
 }

@@ -89,6 +89,31 @@ std::string versions_of_file(const json::value& status) {
   return std::string(status.at("file").as_string()) + (others.empty() ? "" : ", but " + list_or_none(others));
 }
 
+// Nothing, from an older daemon.
+std::string lines_on_sealing(const json::value& status) {
+  if (!status.as_object().contains("end_to_end")) return "";
+  const std::string mode = text_at(status, "end_to_end");
+  std::vector<std::string> sealed;
+  std::string lines;
+  for (const json::value& node : status.at("nodes").as_array()) {
+    if (mode == "off" || !node.at("partner").as_bool()) continue;
+    const std::string name = text_at(node, "name");
+    if (node.at("sealed").as_bool()) {
+      sealed.push_back(
+          node.at("sealing") == "sealed" ? name : fmt::format("{} ({})", name, text_at(node, "sealing")));
+    } else {
+      lines += fmt::format("Not sealed{}: {}, as {}\n", mode == "required" ? ", and so refused" : "", name,
+                           text_at(node, "sealing_reason"));
+    }
+  }
+  for (const json::value& path : status.at("shunned_paths").as_array()) {
+    lines += fmt::format("Shunned for {} more, as it delivers bad frames: {}\n",
+                         to_string(scaled(1s, path.at("left_s").to_number<double>())), chain_at(path));
+  }
+  return fmt::format("End to end: {}{}\n{}", mode,
+                     sealed.empty() ? "" : "; sealed with " + list_or_none(sealed), lines);
+}
+
 std::string render(const json::value& status) {
   std::vector<TableRow> rows{{"SEGMENT", "STATE", "RTT", "LOSS", "SENDING", "RECEIVING", "CONGESTION",
                               "BUFFER", "LANES", "TRANSPORT", "FEC", "WHY"}};
@@ -109,11 +134,12 @@ std::string render(const json::value& status) {
   const std::string host =
       fault != nullptr && fault->is_string() ? "Host: " + text_at(status, "host_fault") + '\n' : "";
   const std::string paths = table_of_paths(list_at(status, "paths"));
-  return fmt::format("{}\n{}{}{}{}{}Reachable: {}\nFile: {}\nFlows: {}, holding {} of {}\nCounters: {}\n",
+  return fmt::format("{}\n{}{}{}{}{}Reachable: {}\n{}File: {}\nFlows: {}, holding {} of {}\nCounters: {}\n",
                      format_table(rows), paths.empty() ? "" : paths + '\n', table_of_classes(segments),
                      busiest_hosts(segments), host, notes_on_older_nodes(status), list_or_none(reachable),
-                     versions_of_file(status), status.at("flows").to_number<uint64_t>(), memory("used_bytes"),
-                     memory("budget_bytes"), list_or_none(counters));
+                     lines_on_sealing(status), versions_of_file(status),
+                     status.at("flows").to_number<uint64_t>(), memory("used_bytes"), memory("budget_bytes"),
+                     list_or_none(counters));
 }
 
 }  // namespace

@@ -57,16 +57,23 @@ std::string render_hops(const json::value& path) {
   return format_table(rows) + notes;
 }
 
+std::string note_on_sealing(const json::value& trace) {
+  const json::value* sealed = trace.as_object().if_contains("sealed");
+  if (sealed == nullptr || sealed->is_null()) return "";
+  return fmt::format("\n{} with {}: {}\n", sealed->as_bool() ? "Sealed" : "Not sealed", text_at(trace, "to"),
+                     text_at(trace, "sealing_reason"));
+}
+
 std::string render(const json::value& trace) {
   const json::array& paths = list_at(trace, "paths");
-  if (paths.empty()) return render_hops(trace);
+  if (paths.empty()) return render_hops(trace) + note_on_sealing(trace);
   std::string text = table_of_paths(paths) + notes_on_older_nodes(trace);
   for (const json::value& path : paths) {
     text += fmt::format("\n{}{}\n{}", title_of_path(path),
                         path.at("in_bond").as_bool() ? "" : ", which a new bond would leave out",
                         render_hops(path));
   }
-  return text;
+  return text + note_on_sealing(trace);
 }
 
 int trace(const Options& given) {

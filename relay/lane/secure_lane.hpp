@@ -1,6 +1,6 @@
 #pragma once
 
-#include "relay/lane/identity.hpp"
+#include "crypto/identity.hpp"
 #include "runtime/loop.hpp"
 #include "tunnel/segment/lane.hpp"
 
@@ -15,7 +15,7 @@ class SecureLane : public tunnel::Lane {
   class Owner {
    public:
     virtual ~Owner() = default;
-    virtual bool is_welcome(const config::PublicKey& key) = 0;
+    virtual bool is_welcome(const PublicKey& key) = 0;
     virtual void on_secured() = 0;
     virtual void on_frame(tunnel::Frame frame) = 0;
     virtual void on_datagram(ByteView datagram) = 0;

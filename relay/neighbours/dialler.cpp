@@ -48,8 +48,8 @@ void Dialler::dial_tcp(TcpSlot& slot, uint8_t lane, uint16_t max_segment_size) {
     slot.connector.reset();
     if (!result.socket) return on_tcp_ended(slot, {SecureLane::Fault::kUnreachable, result.why, segment_});
     const auto make_lane = [&](SecureLane::Owner& owner) {
-      return std::make_unique<TcpLane>(shared_.tcp, std::move(result.socket), TlsSession::Role::kClient,
-                                       owner);
+      return std::make_unique<TcpLane>(shared_.tcp, std::move(result.socket),
+                                       crypto::TlsSession::Role::kClient, owner);
     };
     const auto secured = [this, &slot, from_memory = result.from_memory] {
       on_secured(slot.address, from_memory);

@@ -17,11 +17,11 @@ struct LinkPlan {
   };
 
   std::string title;  // for the log
-  std::vector<config::PublicKey> keys;
+  std::vector<PublicKey> keys;
   Binding binding;
   Transport transport = Transport::kTcp;
 
-  bool welcomes(const config::PublicKey& key) const { return std::ranges::find(keys, key) != keys.end(); }
+  bool welcomes(const PublicKey& key) const { return std::ranges::find(keys, key) != keys.end(); }
 };
 
 using LinkPlans = std::map<tunnel::SegmentId, LinkPlan>;

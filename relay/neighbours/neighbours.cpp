@@ -51,7 +51,7 @@ void Neighbours::prepare(const config::NodeSetup& setup, const LinkPlans& plans)
 }
 
 void Neighbours::reconfigure(const config::NodeSetup& setup, LinkPlans plans, const Callback& change_node) {
-  identity_ = Identity(setup.key);
+  identity_ = crypto::Identity(setup.key);
   accepted_.remove_if([&](const Accepted& accepted) { return !accepted.session->fits(plans); });
   std::erase_if(links_, [&](const auto& link) {
     return !plans.contains(link.first) ||
@@ -80,7 +80,8 @@ void Neighbours::listen(Endpoint local) {
   os::start_listening(socket, local);
   listener_.emplace(shared_.tcp.loop, std::move(socket), [this](os::Fd lane, const Endpoint& remote) {
     accept(remote, [&](SecureLane::Owner& owner) {
-      return std::make_unique<TcpLane>(shared_.tcp, std::move(lane), TlsSession::Role::kServer, owner);
+      return std::make_unique<TcpLane>(shared_.tcp, std::move(lane), crypto::TlsSession::Role::kServer,
+                                       owner);
     });
   });
   log::info("listening for neighbours on {}", to_string(local));

@@ -48,7 +48,7 @@ class Neighbours {
   void on_ended(const Session::Ending& ending, const std::string& remote);
   void log_stranger(const std::string& remote, const std::string& why);
 
-  Identity identity_;
+  crypto::Identity identity_;
   Session::Shared shared_;
   tunnel::Counters& counters_;
   HandshakeLimiter handshake_limiter_;

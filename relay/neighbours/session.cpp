@@ -27,7 +27,7 @@ bool Session::fits(const LinkPlans& plans) const {
 }
 
 // Until its HELLO, a neighbour that dials is put down to the first of its segments.
-bool Session::is_welcome(const config::PublicKey& key) {
+bool Session::is_welcome(const PublicKey& key) {
   for (const auto& [id, plan] : shared_.plans) {
     if (!plan.welcomes(key) || (dialled_ && id != dialled_->segment)) continue;
     key_ = key;

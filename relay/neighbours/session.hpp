@@ -45,7 +45,7 @@ class Session final : public SecureLane::Owner {
   bool fits(const LinkPlans& plans) const;
 
  private:
-  bool is_welcome(const config::PublicKey& key) override;
+  bool is_welcome(const PublicKey& key) override;
   void on_secured() override;
   void on_frame(tunnel::Frame frame) override;
   void on_datagram(ByteView datagram) override;
@@ -57,7 +57,7 @@ class Session final : public SecureLane::Owner {
   Shared& shared_;
   std::optional<Wanted> dialled_;
   Ended ended_;
-  std::optional<config::PublicKey> key_;
+  std::optional<PublicKey> key_;
   std::optional<tunnel::SegmentId> segment_;
   bool attached_ = false;
   std::unique_ptr<SecureLane> lane_;

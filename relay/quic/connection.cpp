@@ -41,14 +41,15 @@ ngtcp2_transport_params transport_parameters() {
 }  // namespace
 
 Connection::Connection(Shared& shared, Port& port, PortUser& user, const os::UdpPath& path,
-                       const Caller* caller, TlsSession::KeyCheck is_welcome)
+                       const Caller* caller, crypto::TlsSession::KeyCheck is_welcome)
     : controller(shared.now, header_size_of(path)),
       inbox(shared.memory),
       port_(port),
       user_(user),
       token_secret_(shared.identity.token_secret()),
       tls_(shared.identity, Transport::kQuic,
-           caller != nullptr ? TlsSession::Role::kServer : TlsSession::Role::kClient, std::move(is_welcome)) {
+           caller != nullptr ? crypto::TlsSession::Role::kServer : crypto::TlsSession::Role::kClient,
+           std::move(is_welcome)) {
   std::array<uint16_t, kMtus.size()> sizes = kMtus;
   for (uint16_t& size : sizes) size -= header_size_of(path);
   ngtcp2_settings settings;
@@ -182,11 +183,11 @@ std::pair<Fault, std::string> Connection::explain(int error) {
   if (error == NGTCP2_ERR_DRAINING) {
     const bool refused =
         ngtcp2_conn_get_ccerr(connection_)->error_code == (NGTCP2_CRYPTO_ERROR | GNUTLS_A_BAD_CERTIFICATE);
-    return {fault, refused ? TlsSession::kOwnKeyRefused : "it closed the connection"};
+    return {fault, refused ? crypto::TlsSession::kOwnKeyRefused : "it closed the connection"};
   }
   if (error == NGTCP2_ERR_CRYPTO) {
     ngtcp2_ccerr_set_tls_alert(&farewell_, ngtcp2_conn_get_tls_alert(connection_), nullptr, 0);
-    return tls_.refused_key() ? std::pair(Fault::kUnknownKey, TlsSession::kWrongKey)
+    return tls_.refused_key() ? std::pair(Fault::kUnknownKey, crypto::TlsSession::kWrongKey)
                               : std::pair(fault, "the TLS handshake failed");
   }
   ngtcp2_ccerr_set_liberr(&farewell_, error, nullptr, 0);

@@ -2,8 +2,8 @@
 
 #include <ngtcp2/ngtcp2_crypto.h>
 
+#include "crypto/tls_session.hpp"
 #include "relay/lane/secure_lane.hpp"
-#include "relay/lane/tls_session.hpp"
 #include "relay/quic/controller.hpp"
 #include "relay/quic/inbox.hpp"
 #include "relay/quic/outbox.hpp"
@@ -16,7 +16,7 @@ class Connection {
  public:
   // Without a caller, it dials.
   Connection(Shared& shared, Port& port, PortUser& user, const os::UdpPath& path, const Caller* caller,
-             TlsSession::KeyCheck is_welcome);
+             crypto::TlsSession::KeyCheck is_welcome);
   Connection(const Connection&) = delete;
   ~Connection();
 
@@ -42,7 +42,7 @@ class Connection {
   Port& port_;
   PortUser& user_;
   std::array<uint8_t, 32> token_secret_;
-  TlsSession tls_;
+  crypto::TlsSession tls_;
   ngtcp2_crypto_conn_ref reference_{[](ngtcp2_crypto_conn_ref* own) { return of(own->user_data).get(); },
                                     this};
   ngtcp2_conn* connection_ = nullptr;

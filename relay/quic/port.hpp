@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "crypto/identity.hpp"
 #include "os/udp.hpp"
-#include "relay/lane/identity.hpp"
 #include "runtime/loop.hpp"
 
 namespace shortpipe::relay::quic {
@@ -13,7 +13,7 @@ class PortUser;
 // What all of a node's QUIC lanes use in turn.
 struct Shared {
   Loop& loop;
-  const Identity& identity;
+  const crypto::Identity& identity;
   MemoryBudget& memory;
   const Time& now;  // of the loop's turn
   os::UdpReader reader;

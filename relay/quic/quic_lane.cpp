@@ -89,8 +89,8 @@ class QuicLane final : public SecureLane, public PortUser {
   }
 
  private:
-  TlsSession::KeyCheck key_check() {
-    return [this](const config::PublicKey& key) { return owner().is_welcome(key); };
+  crypto::TlsSession::KeyCheck key_check() {
+    return [this](const PublicKey& key) { return owner().is_welcome(key); };
   }
   const Outbox& outbox() const { return connection_.outbox; }
   uint64_t streams_left() const { return closed() ? 0 : ngtcp2_conn_get_streams_uni_left(connection_.get()); }

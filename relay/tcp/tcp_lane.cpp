@@ -13,12 +13,12 @@ namespace shortpipe::relay {
 constexpr uint64_t kLargestWrite = 256 * 1024;
 constexpr size_t kRecordSize = 16 * 1024;
 
-TcpLane::TcpLane(Shared& shared, os::Fd socket, TlsSession::Role role, Owner& owner)
+TcpLane::TcpLane(Shared& shared, os::Fd socket, crypto::TlsSession::Role role, Owner& owner)
     : SecureLane(shared.loop, owner),
       shared_(shared),
       watch_(shared.loop, std::move(socket)),
       family_(os::local_endpoint(watch_.fd()).address.family),
-      tls_(shared.identity, role, [&owner](const config::PublicKey& key) { return owner.is_welcome(key); }),
+      tls_(shared.identity, role, [&owner](const PublicKey& key) { return owner.is_welcome(key); }),
       decoder_(shared.memory) {
   settle_lane_socket(watch_.fd());
   take({});

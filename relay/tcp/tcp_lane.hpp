@@ -1,8 +1,8 @@
 #pragma once
 
+#include "crypto/tls.hpp"
 #include "relay/lane/lane_socket.hpp"
 #include "relay/lane/secure_lane.hpp"
-#include "relay/tcp/tls.hpp"
 
 namespace shortpipe::relay {
 
@@ -12,13 +12,13 @@ class TcpLane final : public SecureLane {
   // What all lanes use in turn, so that it stays in the CPU's cache.
   struct Shared {
     Loop& loop;
-    const Identity& identity;
+    const crypto::Identity& identity;
     MemoryBudget& memory;
     std::vector<uint8_t> ciphertext = std::vector<uint8_t>(256 * 1024);
     std::vector<uint8_t> plaintext;
   };
 
-  TcpLane(Shared& shared, os::Fd socket, TlsSession::Role role, Owner& owner);
+  TcpLane(Shared& shared, os::Fd socket, crypto::TlsSession::Role role, Owner& owner);
 
   bool bind_to_interface(const std::string& name) override;
   Transport transport() const override { return Transport::kTcp; }
@@ -39,7 +39,7 @@ class TcpLane final : public SecureLane {
   Shared& shared_;
   Watch watch_;
   Family family_;
-  Tls tls_;
+  crypto::Tls tls_;
   tunnel::FrameDecoder decoder_;
   tunnel::LaneSettings settings_;
   mutable PacketCounts packets_;

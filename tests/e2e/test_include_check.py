@@ -21,7 +21,7 @@ def check(tree, layer, line):
     ("relay", "#include <cli/command.hpp>"),
     ("relay/edge", '#include "tools/doctor/finding.hpp"'),
     ("relay/lane", '#include "relay/quic/port.hpp"'),
-    ("relay/unlisted", '#include "relay/lane/identity.hpp"'),
+    ("relay/unlisted", '#include "crypto/identity.hpp"'),
     ("tunnel/segment", '#include "tunnel/mesh/router.hpp"'),
     ("tools/http", '#include "tunnel/segment/segment.hpp"'),
     ("tunnel", '#include "config/network.hpp"'),
@@ -38,7 +38,7 @@ def test_a_line_against_the_layering_is_named(tmp_path, layer, line):
 
 @pytest.mark.parametrize("layer, line", [
     ("relay", '#include "tunnel/frame.hpp"'),
-    ("relay/quic", '#include "relay/lane/identity.hpp"'),
+    ("relay/quic", '#include "crypto/identity.hpp"'),
     ("tools/http", '#include "tunnel/node/node.hpp"'),
     ("relay", "#include <boost/asio.hpp>"),
     ("tunnel", "#include <chrono>"),

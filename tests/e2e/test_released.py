@@ -147,6 +147,49 @@ def test_everyone_reaches_everyone_after_restarts_around_a_released_transit(own_
             assert_carries(net[source], net[target])
 
 
+def sealing_between(near, far):
+    [node] = [node for node in near.status()["nodes"] if node["name"] == far.name]
+    return node["sealing"]
+
+
+@pytest.mark.transports
+def test_required_sealing_crosses_a_released_transit_node(own_net):
+    net, (a, b, c) = own_net, own_net.nodes
+    downgrade(b)
+    b.configure(net.file)
+    b.start()
+    net.file["end_to_end"] = "required"
+    net.start()
+    # After a break it sends the announcements again, as it has understood them.
+    a.stop(signal.SIGKILL)
+    net.start()
+    assert_carries_both_ways(*connect(net["client"], net["server"]))
+    assert_carries_both_ways(*connect(net["client"], net["server"], port=TUNNELLED))
+    assert [sealing_between(a, c), sealing_between(c, a)] == ["sealed", "sealed"]
+    assert [node.counter(name) for node in (a, c) for name in ("frames_forged", "announcements_forged")] == [0] * 4
+
+
+def test_an_edge_may_go_back_to_the_release_and_then_is_not_sealed(own_net):
+    net, (a, b, c) = own_net, own_net.nodes
+    net.start()
+    eventually(lambda: sealing_between(a, c) == "sealed", "a handshake")
+    c.stop()
+    downgrade(c)
+    net.start()
+    eventually(lambda: sealing_between(a, c) == "older release", "a to believe it")
+    assert_carries(net["client"], net["server"])
+    assert "Not sealed: c, as it runs an older release" in a.cli("status")
+    assert "Not sealed with c: it runs an older release" in a.cli("trace", "c")
+
+    net.file["end_to_end"] = "required"
+    net.reload(a, b)
+    for source, target in (a.host, c.host), (c.host, a.host):
+        with pytest.raises(OSError, match="No route to host"):
+            connect(source, target)
+    assert a.counter("refused_unsealed") == 2
+    eventually(lambda: "traffic with c is" in a.log(), "a line in the log")
+
+
 def test_a_flow_outlives_the_upgrade_of_its_transit_node(own_net):
     net = own_net
     for node in net.nodes:

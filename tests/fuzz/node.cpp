@@ -9,7 +9,8 @@
 #include "tunnel/node/configuration.hpp"
 #include "tunnel/wire/batch.hpp"
 #include "tunnel/wire/codec.hpp"
-#include "tunnel/wire/state_update.hpp"
+#include "tunnel/wire/seal.hpp"
+#include "tunnel/wire/state_signature.hpp"
 
 // Node b, between a and c, whose neighbours and hosts do whatever the input says. The input chooses among
 // plausible values too, or nearly every frame would fail the first check.
@@ -20,6 +21,11 @@ using namespace tunnel;
 
 constexpr std::array kNames{"a", "c", "b"};
 constexpr uint64_t kIncarnation = 1;
+
+const crypto::Signer& signer_of_a() {
+  static const crypto::Signer signer(PrivateKey{{1}});
+  return signer;
+}
 
 class Sink final : public Lane {
  public:
@@ -42,7 +48,7 @@ class Rig final : Host {
   explicit Rig(ByteView input) : input_(input.data(), input.size()) {
     for (const size_t side : {0, 1}) {
       attach(side);
-      receive(side, {.type = FrameType::kState, .body = encode(state_of(side), memory())});
+      receive(side, {.type = FrameType::kState, .body = perhaps_signed(state_of(side))});
     }
   }
 
@@ -58,18 +64,20 @@ class Rig final : Host {
   static Settings settings() {
     return {.self = "b",
             .incarnation = kIncarnation,
-            .nodes = {{"a", {*Prefix::parse("0.0.0.0/2")}},
+            .nodes = {{"a", {*Prefix::parse("0.0.0.0/2")}, false, {}, {signer_of_a().public_key()}, true},
                       {"b", {*Prefix::parse("64.0.0.0/2")}},
                       {"c", {*Prefix::parse("::/1")}}},
             .segments = {{{"a", "b"}}, {{"b", "c"}, {.rate = 1_mbit}}},
             .classes = {{"slow", 7, {.share = 0.1}, Portion{.share = 0.5}}},
+            .rules = {{.match = {.ports = {{1, 100}}, .from_nodes = {"a"}}, .mode = Mode::kReject}},
             .abilities = {{"cubic", "bbr"}, true},
             .memory = 256_KiB};
   }
   static SegmentId id_of(size_t side) { return segment_id("b", kNames.at(side)); }
   static NodeState state_of(size_t side) {
     NodeState state{node_id(kNames.at(side)), kIncarnation, 1, 1, {{id_of(side), node_id("b"), true}}};
-    if (side == 0) state.segments.insert(state.segments.begin(), capability_record(state.node, kBonds));
+    if (side == 0)
+      state.segments.insert(state.segments.begin(), capability_record(state.node, kBonds | kSigns | kSeals));
     return state;
   }
 
@@ -134,7 +142,12 @@ class Rig final : Host {
     if (input_.ConsumeBool()) {
       frame.body = Slice(any_bytes(), memory());
     } else if (frame.type == FrameType::kState) {
-      frame.body = encode(any_state(side), memory());
+      frame.body = perhaps_signed(any_state(side));
+    } else if (frame.type == FrameType::kKeying) {
+      frame.body = any_keying(frame);
+    } else if (frame.type == FrameType::kComplaint) {
+      frame.body =
+          encode(Complaint{{frame.route.begin(), frame.route.end()}, true, input_.ConsumeBool()}, memory());
     } else if (frame.type == FrameType::kArrived) {
       frame.body = encode(Arrived{Bytes{any_number()}, {{any_number(), any_number()}}}, memory());
     } else {
@@ -145,6 +158,23 @@ class Rig final : Host {
     return frame;
   }
 
+  Slice perhaps_signed(NodeState state) {
+    if (state.node == node_id("a") && input_.ConsumeBool()) {
+      const Slice body = encode(state, memory());
+      state.segments[0].congestion =
+          sign_state(StateUpdate::from_state_body(body.view()).value(), signer_of_a());
+    }
+    return encode(state, memory());
+  }
+
+  // Signed, so that what it says reaches TLS.
+  Slice any_keying(const Frame& frame) {
+    const std::vector<uint8_t> payload = any_bytes();
+    const Keying step{Keying::Step{input_.ConsumeIntegralInRange<uint8_t>(0, 5)},
+                      node_id(input_.PickValueInArray(kNames)), kIncarnation, SessionId{1}, payload};
+    return sign_keying(frame, step, signer_of_a(), memory());
+  }
+
   Frame any_batch(size_t side) {
     std::vector<uint8_t> batch;
     Writer write(batch);
@@ -152,7 +182,7 @@ class Rig final : Host {
                 input_.ConsumeBool(),
                 {{node_id(input_.PickValueInArray(kNames)), any_number()}}}
         .fields(write);
-    const Slice state = encode(any_state(input_.ConsumeIntegralInRange(0, 2)), memory());
+    const Slice state = perhaps_signed(any_state(input_.ConsumeIntegralInRange(0, 2)));
     StateUpdate update = StateUpdate::from_state_body(state.view()).value();
     update.base = any_number();
     update.fields(write);

@@ -1,21 +1,15 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
 #include "tests/sim/network.hpp"
+#include "tests/sim/seeds.hpp"
 
-// Random networks under random faults. SHORTPIPE_SIM_SEEDS sets how many, and SHORTPIPE_SIM_FIRST_SEED which.
+// Random networks under random faults.
 namespace shortpipe::sim {
 namespace {
 
 constexpr Bytes kMemory = 16_MiB;
 constexpr int kRounds = 30;
-
-uint64_t number_from(const char* variable, uint64_t otherwise) {
-  const char* text = std::getenv(variable);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 // A tree, and some more links for rings and second uplinks.
 std::vector<Link> random_links(std::mt19937_64& random, bool for_bonds) {
@@ -182,21 +176,18 @@ class Chaos {
 };
 
 TEST(Chaos, EveryStreamArrivesWholeOrIsReset) {
-  const uint64_t first = number_from("SHORTPIPE_SIM_FIRST_SEED", 1);
-  const uint64_t count = number_from("SHORTPIPE_SIM_SEEDS", 300);
   uint64_t moved = 0;
-  for (uint64_t seed = first; seed < first + count; ++seed) {
+  for (const uint64_t seed : seeds()) {
     Chaos chaos(seed);
     EXPECT_EQ(chaos.run(), std::set<std::string>()) << "seed " << seed;
     moved += chaos.network().counters(0).flows_moved;
   }
-  fmt::print("{} seeds; the first node moved {} flows\n", count, moved);
+  fmt::print("{} seeds; the first node moved {} flows\n", seeds().size(), moved);
 }
 
 TEST(Chaos, SoDoesEveryBondedOrDuplicatedStream) {
-  const uint64_t first = number_from("SHORTPIPE_SIM_FIRST_SEED", 1);
   uint64_t rescued = 0;
-  for (uint64_t seed = first; seed < first + number_from("SHORTPIPE_SIM_SEEDS", 300) / 2; ++seed) {
+  for (const uint64_t seed : seeds(2)) {
     Chaos chaos(seed, true);
     EXPECT_EQ(chaos.run(), std::set<std::string>()) << "seed " << seed;
     rescued += chaos.network().counters(0).rescued_bytes;

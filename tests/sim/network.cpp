@@ -1,12 +1,32 @@
 #include "tests/sim/network.hpp"
 
 #include "tunnel/node/configuration.hpp"
+#include "tunnel/wire/codec.hpp"
+#include "tunnel/wire/state_signature.hpp"
 
 namespace shortpipe::sim {
 
 using namespace tunnel;
 
 std::string name_of(size_t node) { return "node" + std::to_string(node); }
+
+PrivateKey key_of(size_t node, int version) {
+  return {{static_cast<uint8_t>(node), static_cast<uint8_t>(node >> 8), static_cast<uint8_t>(version)}};
+}
+
+static PublicKey public_key_of(size_t node, int version) {
+  static std::map<std::pair<size_t, int>, PublicKey> known;
+  const auto [key, added] = known.try_emplace({node, version});
+  if (added) key->second = crypto::public_key_of(key_of(node, version));
+  return key->second;
+}
+
+void sign(NodeState& state, size_t node) {
+  MemoryBudget memory(1_MiB);
+  const Slice body = encode(state, memory);
+  state.segments.at(0).congestion =
+      sign_state(StateUpdate::from_state_body(body.view()).value(), crypto::Signer(key_of(node)));
+}
 
 Chain chain_of(std::initializer_list<size_t> nodes) {
   Chain chain;
@@ -24,6 +44,10 @@ class Network::Machine final : public Host {
   explicit Machine(Network& network) : network_(network) {}
 
   std::unique_ptr<Leg> dial(const Open& request, NodeId /*origin*/) override {
+    if (request.source.port >= network_.connections_.size()) {
+      ++network_.stray_dials;
+      return nullptr;
+    }
     Connection& connection = network_.connections_.at(request.source.port);
     ++connection.dials;
     return std::make_unique<ProgramLeg>(network_.legs_, connection.server, connection.server.answers);
@@ -37,8 +61,9 @@ class Network::Machine final : public Host {
   Network& network_;
 };
 
-Network::Network(std::vector<Link> links, Bytes memory, uint64_t seed, Mischief mischief)
-    : memory_(memory),
+Network::Network(std::vector<Link> links, Bytes memory, uint64_t seed, Mischief mischief, EndToEnd end_to_end)
+    : file{.end_to_end = end_to_end},
+      memory_(memory),
       world_{.random = std::mt19937_64(seed), .mischief = std::move(mischief)},
       machine_(std::make_unique<Machine>(*this)) {
   for (Link& link : links) {
@@ -60,8 +85,18 @@ Settings Network::with_file(Settings settings) const {
   settings.chains = file.chains;
   settings.classes = file.classes;
   settings.rules = file.rules;
+  settings.end_to_end = file.end_to_end;
   for (size_t node = 0; node < nodes_.size(); ++node) {
-    settings.nodes.push_back({name_of(node)});
+    // In a large network, the rest make their keys at first need.
+    const auto is_edge = [&](const std::string& name) {
+      return size() <= 8 || name == name_of(0) || name == name_of(size() - 1);
+    };
+    Settings::Node& entry = settings.nodes.emplace_back(Settings::Node{name_of(node)});
+    entry.is_partner = is_edge(entry.name) && is_edge(settings.self);
+    for (const int version : file.keys.contains(node) ? file.keys.at(node) : std::vector{0})
+      entry.keys.push_back(public_key_of(node, version));
+    if (entry.name == settings.self)
+      settings.key = key_of(node, key_files.contains(node) ? key_files.at(node) : 0);
     if (!file.rules.empty())
       settings.nodes.back().prefixes = {*Prefix::parse("10.0." + std::to_string(node) + ".0/24")};
   }
@@ -98,6 +133,10 @@ void Network::reload(size_t node) {
   }
   nodes_[node]->reconfigure(Configuration(with_file(nodes_[node]->settings())));
   note_file(node);
+}
+
+void Network::reload_all() {
+  for (size_t node = 0; node < size(); ++node) reload(node);
 }
 
 void Network::note_file(size_t node) {

@@ -9,6 +9,9 @@
 namespace shortpipe::sim {
 
 std::string name_of(size_t node);
+PrivateKey key_of(size_t node, int version = 0);
+// With that node's key. The state must begin with a capability record.
+void sign(tunnel::NodeState& state, size_t node);
 Chain chain_of(std::initializer_list<size_t> nodes);
 
 class Network {
@@ -19,10 +22,12 @@ class Network {
     std::vector<TrafficClass> classes;
     std::set<size_t> omitted_links;
     std::vector<Rule> rules;  // with any, node N has the subnet 10.0.N.0/24
+    EndToEnd end_to_end = EndToEnd::kPreferred;
+    std::map<size_t, std::vector<int>> keys;  // the versions of a node's key that it lists; by default, 0
   };
 
-  explicit Network(std::vector<Link> links, Bytes memory = 512_MiB, uint64_t seed = 1,
-                   Mischief mischief = {});
+  explicit Network(std::vector<Link> links, Bytes memory = 512_MiB, uint64_t seed = 1, Mischief mischief = {},
+                   EndToEnd end_to_end = EndToEnd::kPreferred);
   ~Network();
 
   size_t size() const { return nodes_.size(); }
@@ -67,8 +72,11 @@ class Network {
   void take_down(size_t link, Duration time);
   void restart(size_t node, Duration down_for = 300ms);
   void reload(size_t node);
+  void reload_all();
 
   File file;
+  std::map<size_t, int> key_files;  // the version that a node takes on with the file
+  size_t stray_dials = 0;           // that no connection asked for
   // Of the connections that start from now on.
   uint8_t client_host = 0;
   Paths paths = Paths::kBest;

@@ -143,7 +143,7 @@ TEST(Scale, AHubsRestartCostsLittleAndASlowSpokeIsSoonBack) {
     network.idle_until(kNever, 10s);
   });
   EXPECT_TRUE(all_reach_all(network));
-  EXPECT_LT(flooded.count / (kSpokes * kSpokes), 120) << "bytes for each pair of spokes";
+  EXPECT_LT(flooded.count / (kSpokes * kSpokes), 270) << "bytes for each pair of spokes, with a signature";
 }
 
 TEST(Scale, OneSpokesFailureCostsEachOtherOneSmallFrame) {
@@ -179,7 +179,9 @@ TEST(Flooding, ABatchFromANeighbourThatDoesNotFloodInBatchesIsABreach) {
 TEST(Flooding, ANodeOutbidsEveryStateOfItsFormerSelf) {
   Network network({Link(), Link()});
   for (const uint64_t sequence : {uint64_t{1} << 50, (uint64_t{1} << 50) + 100}) {
-    const tunnel::NodeState former{tunnel::node_id(name_of(0)), 1, uint64_t{1} << 50, sequence};
+    tunnel::NodeState former{
+        tunnel::node_id(name_of(0)), 1, uint64_t{1} << 50, sequence, {tunnel::SegmentState()}};
+    sign(former, 0);
     ASSERT_TRUE(network.node(1).receive(
         network.id_of(1),
         {.type = tunnel::FrameType::kState, .body = encode(former, network.node(1).memory())}));

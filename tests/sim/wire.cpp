@@ -88,6 +88,12 @@ void Wire::send_datagram(ByteView datagram) {
 }
 
 void Wire::send(const Frame& frame) {
+  EXPECT_FALSE(frame.awaits_seal);
+  if (!world_.mischief.meddles) return carry(frame);
+  for (const Frame& each : world_.mischief.meddles(from_.node.id(), frame)) carry(each);
+}
+
+void Wire::carry(const Frame& frame) {
   Encoded bytes;
   encode_header(frame, bytes);
   bytes.insert(bytes.end(), frame.body.view().begin(), frame.body.view().end());
@@ -97,7 +103,7 @@ void Wire::send(const Frame& frame) {
     if (world_.mischief.takes_floods) return world_.mischief.takes_floods(frame);
     world_.flooded_bytes += bytes.size();
   }
-  if (!frame.route.empty()) world_.routed_bytes += bytes.size();
+  if (!frame.route.empty() && frame.type != FrameType::kKeying) world_.routed_bytes += bytes.size();
   if (const Mischief& mischief = world_.mischief; !frame.route.empty()) {
     if (mischief.swallows && mischief.swallows(frame)) return;
     const bool delayed = chance(mischief.delays);

@@ -30,6 +30,8 @@ struct Mischief {
   double repeats = 0;  // shares of the frames
   double delays = 0;   // so that later frames overtake them
   std::function<bool(const tunnel::Frame&)> swallows;
+  // What leaves that node in place of the frame, unless it goes in a datagram.
+  std::function<std::vector<tunnel::Frame>(tunnel::NodeId, const tunnel::Frame&)> meddles;
   std::function<void(const tunnel::Frame&)> takes_floods;  // in place of the neighbour
 };
 
@@ -78,6 +80,7 @@ class Wire final : public tunnel::Lane {
   using Encoded = std::vector<uint8_t>;
 
   bool chance(double share) const;
+  void carry(const tunnel::Frame& frame);
   void hand_over(ByteView bytes);
   void occupy_link(size_t bytes);
 

@@ -257,7 +257,7 @@ TEST(ConfigErrors, RunningNeedsKeysAndAddresses) {
   EXPECT_THAT(errors, HasSubstr("neither b nor c has an 'address'"));
   EXPECT_THAT(errors, Not(HasSubstr("neither a nor b")));
 
-  const std::string key = to_string(public_key_of(generate_key()));
+  const std::string key = to_string(crypto::public_key_of(crypto::generate_key()));
   expect_errors(
       {{fmt::format(
             "nodes: {{a: {{public_key: {0}}}, b: {{public_key: {0}}}}}\nsegments: {{between: [a, b]}}", key),

@@ -92,7 +92,7 @@ TEST(ConfigSample, Version1KeepsItsMeaning) {
   const LabLink link{1500_mbit, 150ms, 0.007, 20ms, 2.5};
 
   EXPECT_EQ(network.nodes[0], (Node{.name = "Frankfurt",
-                                    .public_keys = {public_key_of(read_key_file(kFrankfurtKey))},
+                                    .public_keys = {crypto::public_key_of(read_key_file(kFrankfurtKey))},
                                     .address = HostPort{"fra.example.net", 7443},
                                     .listen = Endpoint{ip("::"), 7443},
                                     .ips = {ip("10.253.83.1"), ip("fd53::1")},
@@ -100,13 +100,12 @@ TEST(ConfigSample, Version1KeepsItsMeaning) {
                                     .memory = {1'000'000'000}}));
   EXPECT_EQ(network.nodes[1].address, (HostPort{"2001:db8::2", 9000}));
   EXPECT_EQ(network.nodes[1].listen, (Endpoint{ip("192.0.2.2"), 9001}));
-  EXPECT_EQ(
-      network.nodes[2],
-      (Node{.name = "tokyo",
-            .public_keys = {network.nodes[2].public_keys.at(0), public_key_of(read_key_file(kTokyoKey))},
-            .subnets = {prefix("10.3.0.0/24")},
-            .masquerade = true,
-            .memory = 512_MiB}));
+  EXPECT_EQ(network.nodes[2], (Node{.name = "tokyo",
+                                    .public_keys = {network.nodes[2].public_keys.at(0),
+                                                    crypto::public_key_of(read_key_file(kTokyoKey))},
+                                    .subnets = {prefix("10.3.0.0/24")},
+                                    .masquerade = true,
+                                    .memory = 512_MiB}));
   EXPECT_THAT(network.segments, ElementsAre(Segment{.between = {"Frankfurt", "virginia"}},
                                             Segment{.between = {"virginia", "tokyo"},
                                                     .sent_by = {Sending{"bbr", 64_MiB}, Sending{"reno"}},
@@ -212,7 +211,8 @@ TEST(ConfigKeys, AreEd25519) {
   const PrivateKey key{{0x9d, 0x61, 0xb1, 0x9d, 0xef, 0xfd, 0x5a, 0x60, 0xba, 0x84, 0x4a,
                         0xf4, 0x92, 0xec, 0x2c, 0xc4, 0x44, 0x49, 0xc5, 0x69, 0x7b, 0x32,
                         0x69, 0x19, 0x70, 0x3b, 0xac, 0x03, 0x1c, 0xae, 0x7f, 0x60}};
-  EXPECT_EQ(to_string(public_key_of(key)), "shortpipe-public-11qYAYKxCrfVS/7TyWQHOg7hcvPapiMlrwIaaPcHURo=");
+  EXPECT_EQ(to_string(crypto::public_key_of(key)),
+            "shortpipe-public-11qYAYKxCrfVS/7TyWQHOg7hcvPapiMlrwIaaPcHURo=");
 }
 
 TEST(ConfigReference, DefaultsAreTheRealOnes) {

@@ -1,14 +1,14 @@
-#include "relay/lane/fast_cipher.hpp"
+#include "crypto/fast_cipher.hpp"
 
 #include <gnutls/crypto.h>
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "relay/tcp/tls.hpp"
+#include "crypto/tls.hpp"
 
 // On a processor without VAES these still pass, with GnuTLS at both ends.
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 namespace {
 
 using Buffer = std::vector<uint8_t>;
@@ -159,9 +159,9 @@ class RecordCipher : public ::testing::Test {
     return fast_cipher_calls() - before;
   }
 
-  static bool welcome(const config::PublicKey& /*key*/) { return true; }
+  static bool welcome(const PublicKey& /*key*/) { return true; }
 
-  Identity identity_{config::PrivateKey{}};
+  Identity identity_{PrivateKey{}};
   Tls lane_{identity_, TlsSession::Role::kServer, welcome};
   TlsSession peer_{identity_, Transport::kTcp, TlsSession::Role::kClient, welcome};
   Buffer from_peer_;
@@ -192,4 +192,4 @@ TEST_F(RecordCipher, ChaChaStaysWithGnuTls) {
 }
 
 }  // namespace
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

@@ -24,7 +24,8 @@ struct Store {
   }
 
   Topology topology;
-  StateStore states{topology};
+  Keyring keyring{Settings()};
+  StateStore states{NodeId(), topology, keyring};
 };
 
 class Flood : public testing::Test {
@@ -34,7 +35,7 @@ class Flood : public testing::Test {
     std::vector<Bytestring> records;
     for (const auto& [id, breaks] : breaks_by_segment) {
       Writer write(records.emplace_back());
-      SegmentState{.id = SegmentId{id}, .breaks = breaks}.fields(write);
+      SegmentState{.id = SegmentId{id}, .breaks = breaks, .peer_key = KeyHint::kNone}.fields(write);
       write(uint32_t{0xfeed}, id, ByteView(padding));
     }
     Bytestring tail;

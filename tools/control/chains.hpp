@@ -13,4 +13,17 @@ inline std::vector<std::string> chain_of(const tunnel::FlowSnapshot& flow, const
   return chain;
 }
 
+// From this node on. A segment's name stands between its nodes, as in the file.
+inline std::vector<std::string> labelled_chain(const tunnel::Route& route,
+                                               const std::vector<tunnel::NodeId>& nodes,
+                                               const tunnel::Node& node) {
+  std::vector<std::string> chain;
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    if (index > 0 && !node.label_of(route[index - 1]).empty())
+      chain.push_back(node.label_of(route[index - 1]));
+    chain.push_back(node.name_of(nodes[index]));
+  }
+  return chain;
+}
+
 }  // namespace shortpipe::tools

@@ -8,8 +8,10 @@
 
 #include "base/text.hpp"
 #include "config/values.hpp"
+#include "tools/control/chains.hpp"
 #include "tools/control/older_nodes.hpp"
 #include "tools/control/paths_json.hpp"
+#include "tools/control/seal_json.hpp"
 #include "tools/control/sharing_json.hpp"
 #include "tools/control/transport_json.hpp"
 
@@ -57,27 +59,21 @@ json::object describe(const tunnel::Counters& counters) {
 
 std::string version_of_file(uint64_t digest) { return fmt::format("{:08x}", digest >> 32); }
 
-// A segment's name stands between its nodes, as in the file.
 json::array chain_of(const tunnel::Route& route, const std::vector<tunnel::NodeId>& nodes,
                      const tunnel::Node& node) {
-  json::array chain;
-  for (size_t index = 0; index < nodes.size(); ++index) {
-    if (index > 0 && !node.label_of(route[index - 1]).empty())
-      chain.emplace_back(node.label_of(route[index - 1]));
-    chain.emplace_back(node.name_of(nodes[index]));
-  }
-  return chain;
+  return describe_names(labelled_chain(route, nodes, node));
 }
 
 json::array describe(const std::vector<tunnel::PeerSnapshot>& peers, const tunnel::Node& node) {
   json::array nodes;
   for (const tunnel::PeerSnapshot& peer : peers) {
-    nodes.push_back({{"name", node.name_of(peer.id)},
-                     {"file", version_of_file(peer.file_digest)},
-                     {"stopping", peer.leaving},
-                     {"chain", chain_of(peer.route, peer.nodes, node)},
-                     {"cost_ms", to_milliseconds(peer.cost)},
-                     {"bonds", peer.bonds}});
+    nodes.push_back(with(peer.seal, {{"name", node.name_of(peer.id)},
+                                     {"file", version_of_file(peer.file_digest)},
+                                     {"stopping", peer.leaving},
+                                     {"chain", chain_of(peer.route, peer.nodes, node)},
+                                     {"cost_ms", to_milliseconds(peer.cost)},
+                                     {"bonds", peer.bonds},
+                                     {"partner", peer.is_partner}}));
   }
   std::ranges::sort(nodes, {},
                     [](const json::value& each) { return std::string_view(each.at("name").as_string()); });
@@ -95,17 +91,18 @@ const char* state_of(const tunnel::FlowSnapshot& flow) {
 json::object describe(const tunnel::FlowSnapshot& flow, const tunnel::Node& node, const PathNames& names) {
   json::array chain = chain_of(flow.route, flow.nodes, node);
   if (!flow.is_origin) std::reverse(chain.begin(), chain.end());
-  return {{"source", to_string(flow.source)},
-          {"destination", to_string(flow.destination)},
-          {"forward", flow.forward.empty() ? json::value() : json::value(printable(flow.forward))},
-          {"chain", std::move(chain)},
-          {"state", state_of(flow)},
-          {"age_s", to_seconds(flow.age)},
-          {"sent_bytes", flow.sent.count},
-          {"received_bytes", flow.received.count},
-          {"buffered_bytes", flow.buffered.count},
-          {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
-          {"shares", describe_shares(flow, node.settings().self, names)}};
+  return with(flow.seal,
+              {{"source", to_string(flow.source)},
+               {"destination", to_string(flow.destination)},
+               {"forward", flow.forward.empty() ? json::value() : json::value(printable(flow.forward))},
+               {"chain", std::move(chain)},
+               {"state", state_of(flow)},
+               {"age_s", to_seconds(flow.age)},
+               {"sent_bytes", flow.sent.count},
+               {"received_bytes", flow.received.count},
+               {"buffered_bytes", flow.buffered.count},
+               {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
+               {"shares", describe_shares(flow, node.settings().self, names)}});
 }
 
 class FlowList final : public Job {
@@ -165,6 +162,10 @@ std::string report_status(const tunnel::Node& node, const Vitals& vitals) {
   status["paths"] =
       vitals.paths.empty() ? json::array() : describe_uses(uses_of_paths(vitals, node.network()));
   status["older_nodes"] = describe_names(OlderNodes(node, vitals.counters).names);
+  status["end_to_end"] = config::kEndToEndNames[static_cast<size_t>(vitals.end_to_end)];
+  json::array& shunned = status["shunned_paths"].emplace_array();
+  for (const tunnel::ShunnedPath& path : vitals.shunned_paths)
+    shunned.push_back({{"chain", chain_of(path.route, path.nodes, node)}, {"left_s", to_seconds(path.left)}});
   status["counters"] = describe(vitals.counters);
   return json::serialize(status);
 }

@@ -46,7 +46,7 @@ config::NodeSetup load_leniently(const std::string& file, const std::string& nod
 }
 
 Finding check_key(const config::NodeSetup& setup, const std::string& key_file) {
-  const config::PublicKey key = config::public_key_of(setup.key);
+  const PublicKey key = crypto::public_key_of(setup.key);
   const auto has_key = [&](const config::Node& node) {
     return std::ranges::count(node.public_keys, key) > 0;
   };
@@ -59,7 +59,7 @@ Finding check_key(const config::NodeSetup& setup, const std::string& key_file) {
     return {Verdict::kProblem, "key", fmt::format("{}; it is the key of {}", mismatch, owner->name),
             fmt::format("shortpipe run FILE --node {0} --key-file {0}.key", setup.name)};
   }
-  return {Verdict::kProblem, "key", fmt::format("{}; its public key is {}", mismatch, to_string(key)),
+  return {Verdict::kProblem, "key", fmt::format("{}; its public key is {}", mismatch, config::to_string(key)),
           fmt::format("shortpipe pubkey KEY_FILE  # and make that the public_key of {} in every node's file",
                       setup.name)};
 }

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <list>
 
+#include "crypto/tls.hpp"
 #include "os/socket.hpp"
 #include "relay/lane/lane_socket.hpp"
 #include "relay/marks.hpp"
-#include "relay/tcp/tls.hpp"
 #include "runtime/connector.hpp"
 
 namespace shortpipe::tools {
@@ -32,15 +32,15 @@ struct Neighbour {
 // One call on one neighbour.
 class Visit {
  public:
-  Visit(Loop& loop, const config::NodeSetup& setup, const relay::Identity& identity,
+  Visit(Loop& loop, const config::NodeSetup& setup, const crypto::Identity& identity,
         const Neighbour& neighbour)
       : loop_(loop),
         setup_(setup),
         neighbour_(neighbour),
         address_(*neighbour.address),
         timer_(loop),
-        tls_(identity, relay::TlsSession::Role::kClient,
-             [this](const config::PublicKey& key) {
+        tls_(identity, crypto::TlsSession::Role::kClient,
+             [this](const PublicKey& key) {
                return std::ranges::count(neighbour_.node.public_keys, key) > 0;
              }),
         connector_(
@@ -139,7 +139,7 @@ class Visit {
     conclude(
         Verdict::kProblem,
         fmt::format("{} does not accept this node's key, {}", name,
-                    to_string(config::public_key_of(setup_.key))),
+                    config::to_string(crypto::public_key_of(setup_.key))),
         fmt::format("shortpipe reload  # on {}, once its file has this segment, and that public_key for {}",
                     name, setup_.name));
   }
@@ -157,7 +157,7 @@ class Visit {
   const Neighbour& neighbour_;
   HostPort address_;
   Timer timer_;
-  relay::Tls tls_;
+  crypto::Tls tls_;
   std::optional<Watch> watch_;
   std::optional<Finding> finding_;
   Time connected_at_;
@@ -181,7 +181,7 @@ std::vector<Neighbour> neighbours_of(const config::NodeSetup& setup) {
 
 void visit_all(const config::NodeSetup& setup, std::span<const Neighbour> neighbours, Findings& findings) {
   Loop loop;
-  const relay::Identity identity(setup.key);
+  const crypto::Identity identity(setup.key);
   std::list<Visit> visits;
   for (const Neighbour& neighbour : neighbours) {
     if (neighbour.address) {

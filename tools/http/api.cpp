@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "config/values.hpp"
 #include "tools/control/paths_json.hpp"
+#include "tools/control/seal_json.hpp"
 #include "tools/control/sharing_json.hpp"
 #include "tools/control/transport_json.hpp"
 
@@ -57,23 +58,33 @@ json::object describe_segment(const tunnel::NetworkSnapshot::Segment& segment) {
 }
 
 json::object describe_node(const tunnel::NetworkSnapshot::Node& node) {
-  return {{"name", node.name},
-          {"reachable", node.reachable},
-          {"prefixes", each(node.prefixes, [](const Prefix& prefix) { return to_string(prefix); })}};
+  return with(node.seal,
+              {{"name", node.name},
+               {"reachable", node.reachable},
+               {"prefixes", each(node.prefixes, [](const Prefix& prefix) { return to_string(prefix); })}});
 }
 
 json::object describe_flow(const BusyFlow& flow, const std::string& self, const PathNames& names) {
-  return {{"source", to_string(flow.source)},
-          {"destination", to_string(flow.destination)},
-          {"forward", text_or_null(flow.forward)},
-          {"chain", each(flow.chain, text_or_null)},
-          {"age_s", to_seconds(flow.age)},
-          {"sending_bps", whole(flow.sending)},
-          {"receiving_bps", whole(flow.receiving)},
-          {"sent_bytes", flow.sent.count},
-          {"received_bytes", flow.received.count},
-          {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
-          {"shares", describe_shares(flow, self, names)}};
+  return with(flow.seal, {{"source", to_string(flow.source)},
+                          {"destination", to_string(flow.destination)},
+                          {"forward", text_or_null(flow.forward)},
+                          {"chain", each(flow.chain, text_or_null)},
+                          {"age_s", to_seconds(flow.age)},
+                          {"sending_bps", whole(flow.sending)},
+                          {"receiving_bps", whole(flow.receiving)},
+                          {"sent_bytes", flow.sent.count},
+                          {"received_bytes", flow.received.count},
+                          {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
+                          {"shares", describe_shares(flow, self, names)}});
+}
+
+json::array describe_shunned(const Vitals& vitals, const tunnel::NetworkSnapshot& network) {
+  if (vitals.shunned_paths.empty()) return {};
+  const PathNames names(network);
+  return each(vitals.shunned_paths, [&](const tunnel::ShunnedPath& path) {
+    return json::object{{"chain", describe_names(names.follow(vitals.name, path.route).chain)},
+                        {"left_s", to_seconds(path.left)}};
+  });
 }
 
 }  // namespace
@@ -91,6 +102,8 @@ std::string to_json(const Vitals& vitals, const tunnel::NetworkSnapshot& network
       {"nodes", each(network.nodes, describe_node)},
       {"segments", each(network.segments, describe_segment)},
       {"paths", describe_uses(uses_of_paths(vitals, network))},
+      {"end_to_end", config::kEndToEndNames[static_cast<size_t>(vitals.end_to_end)]},
+      {"shunned_paths", describe_shunned(vitals, network)},
       {"older_nodes", describe_names(older.names)}});
 }
 

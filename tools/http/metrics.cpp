@@ -43,6 +43,8 @@ void add_node(std::vector<prometheus::MetricFamily>& all, const Vitals& vitals) 
          "The longest that all traffic waited for that thread in the last minute.")
       .add(to_seconds(vitals.longest_turn));
   Family(all, "flows", "Flows that enter or leave here.").add(vitals.flows);
+  Family(all, "shunned_paths", "Paths that are shunned for delivering bad frames.")
+      .add(vitals.shunned_paths.size());
   Family(all, "memory_used_bytes", "Queued and unacknowledged data.").add(vitals.memory_used.count);
   Family(all, "memory_budget_bytes", "The limit on that data.").add(vitals.memory_budget.count);
   Family(all, "log_lines_dropped_total", "Log lines lost because standard error did not keep up.")
@@ -161,6 +163,10 @@ std::string render_metrics(const Vitals& vitals, const tunnel::NetworkSnapshot& 
   Family reachable(all, "node_reachable", "Whether a chain to the other node is up.");
   for (const tunnel::NetworkSnapshot::Node& node : network.nodes) {
     if (node.name != vitals.name) reachable.add(node.reachable, {{"from", vitals.name}, {"to", node.name}});
+  }
+  Family sealed(all, "node_sealed", "Whether traffic with the other edge is kept from every transit node.");
+  for (const tunnel::NetworkSnapshot::Node& node : network.nodes) {
+    if (node.seal) sealed.add(is_private(*node.seal), {{"from", vitals.name}, {"to", node.name}});
   }
   const prometheus::Serializer& serializer = prometheus::TextSerializer();
   return serializer.Serialize(all);

@@ -5,7 +5,10 @@
 namespace shortpipe::tools::probe {
 
 Contact::Contact(Station& station, const tunnel::Route& route)
-    : station_(station), call_(station.loop, [this] { collect(); }), heard_at_(station.node.now()) {
+    : station_(station),
+      route_(route),
+      call_(station.loop, [this] { collect(); }),
+      heard_at_(station.node.now()) {
   if (route.empty()) {
     local_.emplace(station, station.node.id());
   } else {
@@ -37,7 +40,11 @@ void Contact::collect() {
 
 std::optional<std::string> Contact::failure() const {
   if (call_.broken()) return "its answer was malformed";
-  if (call_.ended() == tunnel::Cause::kProhibited) return "it runs a release without these probes";
+  if (call_.ended() == tunnel::Cause::kProhibited) {
+    const tunnel::Seal seal = station_.node.seal_on(route_, station_.node.follow(route_).nodes.back());
+    return is_private(seal) ? "it runs a release without these probes"
+                            : "`end_to_end: required` forbids asking, as " + std::string(explain(seal));
+  }
   if (call_.ended() == tunnel::Cause::kOverloaded) return "it has too many flows or probes";
   if (call_.ended() == tunnel::Cause::kStopping) return "it is stopping";
   if (call_.ended()) return "it stopped or restarted";

@@ -28,6 +28,7 @@ class Contact {
   void collect();
 
   Station& station_;
+  tunnel::Route route_;
   std::optional<Agent> local_;
   Call call_;
   std::deque<Time> unanswered_;

@@ -7,6 +7,7 @@
 #include <boost/json/value.hpp>
 
 #include "tools/control/paths_json.hpp"
+#include "tools/control/seal_json.hpp"
 #include "tools/control/transport_json.hpp"
 #include "tools/probe/verdict.hpp"
 
@@ -159,6 +160,7 @@ std::string describe_trace(const TraceResult& trace) {
                         {"to", trace.destination},
                         {"reachable", first.reached == first.stops.size()},
                         {"hops", describe_hops(first)}};
+  document = with(trace.seal, std::move(document));
   if (!trace.of_bond) return json::serialize(document);
   json::array paths;
   for (const TracedPath& path : trace.paths) {

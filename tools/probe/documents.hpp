@@ -26,8 +26,9 @@ struct TracedPath {
 struct TraceResult {
   std::string destination;
   bool of_bond = false;
-  bool far_edge_bonds = true;     // or was not asked to
-  std::vector<TracedPath> paths;  // one, unless it is of a bond
+  bool far_edge_bonds = true;        // or was not asked to
+  std::vector<TracedPath> paths;     // one, unless it is of a bond
+  std::optional<tunnel::Seal> seal;  // on the longest of those that are up
 };
 
 struct SpeedtestResult {

@@ -24,6 +24,8 @@ Trace::Trace(Station& station, Reply& reply, tunnel::NodeId destination, Paths p
     path.use.to = result_.destination;
     path.use.path = names.follow(path.stops[0].name, path.use.route);
     for (TracedPath::Stop& stop : path.stops) stop.metered = names.is_metered(stop.segment);
+    if (path.use.up && !path.use.route.empty() && (!result_.seal || path.use.route.size() > 1))
+      result_.seal = station.node.seal_on(path.use.route, destination);
   }
   tick();
 }

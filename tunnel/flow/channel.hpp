@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "tunnel/flow/active_routes.hpp"
+#include "tunnel/seal/sealing.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -10,8 +11,10 @@ namespace shortpipe::tunnel {
 struct Channel {
   Context& context;
   Mesh& mesh;
+  Sealing& sealing;
   ActiveRoutes& routes;
   FlowId id;
+  NodeId edge;  // the other one
   std::shared_ptr<ActiveRoute> route;
   Account account;
   std::shared_ptr<RouteChoice> bond;  // null if the flow keeps to `route`
@@ -20,7 +23,7 @@ struct Channel {
     send_along(route->segments(), type, position, flags, std::move(body));
   }
   void send_along(const Route& path, FrameType type, uint64_t position, uint8_t flags, Slice body) const {
-    mesh.send({type, flags, 0, path, id, position, std::move(body), account});
+    sealing.send({type, flags, 0, path, id, position, std::move(body), account, edge});
   }
   // On the second path, if the flow is duplicated.
   void send_copy(FrameType type, uint64_t position, uint8_t flags = 0, const Slice& body = {}) const {

@@ -8,8 +8,14 @@ using enum FlowState;
 using enum FlowEvent;
 using Party = FlowOutcome::Party;
 
+// Hints of loss are taken four at once, and then four in each horizon. The rest are gathered into one.
+constexpr int kHintsAtOnce = 4;
+
 Flow::Flow(Channel channel)
-    : channel_(std::move(channel)), started_(channel_.context.now), epoch_(channel_.route->state().epoch) {}
+    : channel_(std::move(channel)),
+      started_(channel_.context.now),
+      permitted_at_(started_),
+      epoch_(channel_.route->state().epoch) {}
 
 bool Flow::on(FlowEvent event) {
   const std::optional<FlowState> next = transition(state_, event);
@@ -102,6 +108,22 @@ void Flow::receive(Frame frame) {
   if (awaits_answer(state_)) on(kAnswered);
 }
 
+void Flow::on_hint_of_loss(const Route& route, uint64_t offset) {
+  // Whoever sent it is on that route, and so could have dropped the data anyway.
+  const Striper* striper = sender_.striper();
+  if (striper != nullptr ? !striper->has_path(route) : route != channel_.route->segments()) return;
+  hinted_loss_ = std::min(offset, hinted_loss_.value_or(offset));
+  take_hint();
+}
+
+void Flow::take_hint() {
+  const Time now = channel_.context.now;
+  if (!hinted_loss_ || hints_paid_at_ > now || state_ == kClosed) return;
+  const Duration horizon = channel_.route->horizon();
+  hints_paid_at_ = std::max(hints_paid_at_, now - horizon) + horizon / kHintsAtOnce;
+  sender_.on_lost(*std::exchange(hinted_loss_, std::nullopt));
+}
+
 void Flow::on_reset(const Frame& frame) {
   if (was_reset_by_peer(state_)) return;
   const Reset reset = decode<Reset>(frame.body).value_or(Reset());
@@ -122,6 +144,7 @@ void Flow::on_reset(const Frame& frame) {
 }
 
 void Flow::service(bool late) {
+  take_hint();
   if (has_failed_leg(state_)) return linger();
   if (leg_ && leg_->connected()) {
     if (is_dialling(state_)) on(kConnected);
@@ -132,6 +155,7 @@ void Flow::service(bool late) {
 }
 
 bool Flow::wants_late_service() const {
+  if (hinted_loss_) return true;
   if (!has_failed_leg(state_) && receiver_.owes_report()) return true;
   if (!was_reset_by_peer(state_) && sender_.striper() != nullptr && sender_.striper()->needs_polling())
     return true;
@@ -239,7 +263,7 @@ void Flow::note_end(Party by, std::optional<Cause> cause) {
   if (!outcome_ || (cause && !outcome_->cause)) outcome_ = {by, cause};
 }
 
-std::optional<Cause> Flow::overdue() const {
+std::optional<Cause> Flow::overdue() {
   const Context& context = channel_.context;
   const bool connected = has_failed_leg(state_) || (leg_ && leg_->connected());
   if (!connected && context.now - started_ > kOpenTimeout) return Cause::kTimedOut;
@@ -247,6 +271,13 @@ std::optional<Cause> Flow::overdue() const {
   if (!was_reset_by_peer(state_) && !route.state().up &&
       context.now - route.last_up() > context.settings.path_timeout)
     return Cause::kNetworkUnreachable;
+  // The other edge may be about to reload too, unless its release cannot seal at all.
+  if (!channel_.sealing.forbids(route.segments(), channel_.edge)) {
+    permitted_at_ = context.now;
+  } else if (context.now - permitted_at_ > context.settings.path_timeout ||
+             channel_.sealing.seal_with(channel_.edge) == Seal::kOlderRelease) {
+    return Cause::kProhibited;
+  }
   return std::nullopt;
 }
 
@@ -277,7 +308,9 @@ FlowSnapshot Flow::snapshot() const {
           .buffered = {sender_.buffer().held() + receiver_.buffer().held()},
           .outcome = outcome_.value_or(FlowOutcome()),
           .paths = channel_.bond ? channel_.bond->kind : Paths::kBest,
-          .shares = shares()};
+          .shares = shares(),
+          .seal = channel_.bond ? channel_.sealing.seal_with(channel_.edge)
+                                : channel_.sealing.seal_on(channel_.route->segments(), channel_.edge)};
 }
 
 std::vector<PathShare> Flow::shares() const {

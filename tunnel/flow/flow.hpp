@@ -19,6 +19,8 @@ class Flow {
   void accept(std::unique_ptr<Leg> server, Open request);
 
   void receive(Frame frame);
+  // A LOST from a transit node, which nothing proves. `route` leads away from this edge.
+  void on_hint_of_loss(const Route& route, uint64_t offset);
   // Moves whatever can move. `late` is set on the call that `wants_late_service` asked for.
   void service(bool late);
   bool wants_late_service() const;
@@ -58,7 +60,8 @@ class Flow {
   void drain(bool late);
   void linger();
   void resume();
-  std::optional<Cause> overdue() const;
+  void take_hint();
+  std::optional<Cause> overdue();
   std::vector<PathShare> shares() const;
 
   Channel channel_;
@@ -72,6 +75,9 @@ class Flow {
   Rest rest_;
   Time started_;
   Time open_sent_at_;
+  Time permitted_at_;  // by `end_to_end`, on its route
+  std::optional<uint64_t> hinted_loss_;
+  Time hints_paid_at_;
   uint64_t epoch_;
   uint64_t moves_ = 0;
   std::optional<FlowOutcome> outcome_;

@@ -10,8 +10,9 @@ static bool wants_answer(const Frame& frame) {
          (frame.type == FrameType::kReset && (frame.position > 0 || frame.has(kFinished)));
 }
 
-FlowTable::FlowTable(Context& context, const AddressPlan& addresses, Mesh& mesh, Host& host)
-    : context_(context), addresses_(addresses), mesh_(mesh), host_(host) {}
+FlowTable::FlowTable(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh,
+                     Sealing& sealing, Host& host)
+    : context_(context), addresses_(addresses), rules_(rules), mesh_(mesh), sealing_(sealing), host_(host) {}
 
 void FlowTable::open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening,
                      const Chain* preferred, ClassId traffic_class) {
@@ -42,11 +43,17 @@ void FlowTable::start(std::unique_ptr<Leg> client, const std::optional<Route>& r
     return client->refuse(*refusal);
   }
   const NodeId exit = routes_.get(*route)->state().nodes.back();
+  if (sealing_.forbids(*route, exit)) {
+    ++context_.counters.flows_refused;
+    ++context_.counters.refused_unsealed;
+    return client->refuse(Cause::kProhibited);
+  }
   // Each exit gets a range of numbers to itself; see SeenFlows.
   uint64_t& number = next_numbers_.try_emplace(exit, uint64_t{next_numbers_.size()} << 48).first->second;
   const FlowId id{mesh_.router().self(), context_.settings.incarnation, number++};
   request.acceptor_incarnation = mesh_.topology().find(exit)->incarnation;
-  Entry& entry = add(id, *route, {traffic_class, context_.hosts.enter(request.source.address)});
+  const HostId host = context_.hosts.enter(request.source.address, is_private(sealing_.seal_with(exit)));
+  Entry& entry = add(id, exit, *route, {traffic_class, host});
   entry.steering.lead(choice);
   if (request.paths != Paths::kBest) entry.flow.use_bond(choice);
   entry.flow.open(watched(std::move(client), id), std::move(request), opening);
@@ -60,9 +67,9 @@ std::optional<Cause> FlowTable::lack_of_room() {
   return Cause::kOverloaded;
 }
 
-FlowTable::Entry& FlowTable::add(const FlowId& id, const Route& route, const Account& account) {
-  const auto [entry, added] =
-      flows_.try_emplace(id, Channel{context_, mesh_, routes_, id, routes_.get(route), account});
+FlowTable::Entry& FlowTable::add(const FlowId& id, NodeId edge, const Route& route, const Account& account) {
+  const auto [entry, added] = flows_.try_emplace(
+      id, Channel{context_, mesh_, sealing_, routes_, id, edge, routes_.get(route), account});
   if (added) entry->second.place = by_age_.emplace_hint(by_age_.end(), next_serial_++, &entry->second);
   return entry->second;
 }
@@ -72,16 +79,36 @@ std::unique_ptr<Leg> FlowTable::watched(std::unique_ptr<Leg> leg, const FlowId& 
   return leg;
 }
 
+std::optional<NodeId> FlowTable::authenticate(const Frame& frame, Flow* flow) {
+  std::optional<NodeId> edge = flow != nullptr ? flow->channel().edge : frame.flow.origin;
+  if (edge == mesh_.router().self()) edge = frame.edge ? frame.edge : mesh_.end_of(frame.route.reversed());
+  if (!edge) return std::nullopt;
+  if (frame.type == FrameType::kLost && !frame.edge && !sealing_.takes_unsealed(*edge)) {
+    if (flow != nullptr) flow->on_hint_of_loss(frame.route.reversed(), frame.position);
+    wake(frame.flow);
+    return std::nullopt;
+  }
+  if (sealing_.is_from(frame, *edge)) return edge;
+  if (frame.type == FrameType::kOpen && !frame.edge && sealing_.forbids(frame.route, *edge)) {
+    ++context_.counters.refused_unsealed;
+    answer_with_reset(frame, *edge, Cause::kProhibited);
+  }
+  return std::nullopt;
+}
+
 void FlowTable::receive(Frame frame) {
   const FlowId id = frame.flow;
   const auto known = flows_.find(id);
+  const std::optional<NodeId> edge =
+      authenticate(frame, known != flows_.end() ? &known->second.flow : nullptr);
+  if (!edge) return;
   const bool is_new = known == flows_.end() || known->second.flow.state() == FlowState::kAwaitingOpen;
   if (frame.type == FrameType::kOpen && is_new) {
-    on_open(frame);
+    if (edge == id.origin) on_open(frame);
   } else if (is_new && wants_answer(frame)) {
     // This edge has closed the flow, or has restarted.
     forget(id);
-    answer_with_reset(frame, Cause::kUnknownFlow);
+    answer_with_reset(frame, *edge, Cause::kUnknownFlow);
   } else if (known != flows_.end()) {
     Entry& entry = known->second;
     if ((frame.type == FrameType::kOpen || frame.type == FrameType::kMove) &&
@@ -97,7 +124,7 @@ void FlowTable::receive(Frame frame) {
 }
 
 void FlowTable::on_open(const Frame& frame) {
-  if (seen_.contains(frame.flow)) return answer_with_reset(frame, Cause::kUnknownFlow);
+  if (seen_.contains(frame.flow)) return answer_with_reset(frame, frame.flow.origin, Cause::kUnknownFlow);
   seen_.insert(frame.flow, context_.now);
   std::optional<Open> request = decode<Open>(frame.body);
   const std::optional<Cause> refusal = request ? objection(*request, frame.flow.origin) : Cause::kProhibited;
@@ -105,11 +132,11 @@ void FlowTable::on_open(const Frame& frame) {
   if (!server) {
     ++context_.counters.flows_refused;
     forget(frame.flow);
-    return answer_with_reset(frame, refusal.value_or(Cause::kProhibited));
+    return answer_with_reset(frame, frame.flow.origin, refusal.value_or(Cause::kProhibited));
   }
   awaiting_open_.erase(frame.flow);
-  context_.hosts.enter(request->source.address);
-  Entry& entry = add(frame.flow, frame.route.reversed(), frame.account);
+  context_.hosts.learn(frame.account.host, request->source.address);
+  Entry& entry = add(frame.flow, frame.flow.origin, frame.route.reversed(), frame.account);
   if (request->paths == Paths::kBond || request->paths == Paths::kDuplicate)
     entry.flow.use_bond(bond_back(frame, *request));
   entry.flow.accept(watched(std::move(server), frame.flow), std::move(*request));
@@ -144,11 +171,13 @@ std::optional<Cause> FlowTable::objection(const Open& request, NodeId origin) {
     ++context_.counters.dials_refused;
     return Cause::kOverloaded;
   }
-  if (!request.forward.empty() ||
-      addresses_.admits(origin, request.source.address, request.destination.address))
-    return std::nullopt;
-  ++context_.counters.spoofed;
-  return Cause::kProhibited;
+  if (!request.forward.empty()) return std::nullopt;
+  if (!addresses_.admits(origin, request.source.address, request.destination.address)) {
+    ++context_.counters.spoofed;
+    return Cause::kProhibited;
+  }
+  const Opener syn{{kTcp, request.source, request.destination}, true, request.dscp};
+  return rules_.admit(syn, origin) ? std::nullopt : std::optional(Cause::kRefused);
 }
 
 // A frame of a flow that has ended here, or has not begun.
@@ -157,20 +186,21 @@ void FlowTable::on_stray(Frame frame) {
   const bool has_stream = frame.type == FrameType::kData || frame.type == FrameType::kFin;
   if (has_stream && awaiting_open_.size() < kMaxFlowsAwaitingOpen) {
     awaiting_open_.insert(frame.flow);
-    Flow& flow = add(frame.flow, frame.route.reversed(), frame.account).flow;
+    Flow& flow = add(frame.flow, frame.flow.origin, frame.route.reversed(), frame.account).flow;
     return flow.receive(std::move(frame));
   }
   // Part of the flow is lost for good, so its OPEN must not be honoured.
   if (has_stream || frame.type == FrameType::kReset) seen_.insert(frame.flow, context_.now);
 }
 
-void FlowTable::answer_with_reset(const Frame& frame, Cause cause) {
-  mesh_.send({.type = FrameType::kReset,
-              .flags = frame.type == FrameType::kOpen ? kLight : kNoFlags,
-              .route = frame.route.reversed(),
-              .flow = frame.flow,
-              .body = encode(Reset{cause}, context_.memory),
-              .account = frame.account});
+void FlowTable::answer_with_reset(const Frame& frame, NodeId edge, Cause cause) {
+  sealing_.send({.type = FrameType::kReset,
+                 .flags = frame.type == FrameType::kOpen ? kLight : kNoFlags,
+                 .route = frame.route.reversed(),
+                 .flow = frame.flow,
+                 .body = encode(Reset{cause}, context_.memory),
+                 .account = frame.account,
+                 .edge = edge});
 }
 
 void FlowTable::forget(const FlowId& id) {
@@ -180,8 +210,7 @@ void FlowTable::forget(const FlowId& id) {
   Entry& entry = found->second;
   note_dial_over(entry);
   if (on_ended && (entry.flow.is_origin() || entry.steering.follows())) on_ended(entry.flow);
-  if (entry.steering.may_differ(entry.flow.channel()))
-    unconfirmed_ends_.add(entry.flow.channel(), entry.steering.destination().value_or(id.origin));
+  if (entry.steering.may_differ(entry.flow.channel())) unconfirmed_ends_.add(entry.flow.channel());
   awaiting_open_.erase(id);
   by_age_.erase(entry.place);
   flows_.erase(found);

@@ -8,7 +8,7 @@
 #include "tunnel/flow/seen_flows.hpp"
 #include "tunnel/flow/steering.hpp"
 #include "tunnel/flow/unconfirmed_ends.hpp"
-#include "tunnel/ip/address_plan.hpp"
+#include "tunnel/ip/rules.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -16,7 +16,8 @@ namespace shortpipe::tunnel {
 // No call works on more than kFlowsPerTurn of them.
 class FlowTable {
  public:
-  FlowTable(Context& context, const AddressPlan& addresses, Mesh& mesh, Host& host);
+  FlowTable(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh, Sealing& sealing,
+            Host& host);
 
   // Starts a flow for a client, or refuses the leg.
   void open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening, const Chain* preferred,
@@ -57,15 +58,17 @@ class FlowTable {
   void start(std::unique_ptr<Leg> client, const std::optional<Route>& route,
              const std::shared_ptr<RouteChoice>& choice, Open request, Opening opening,
              ClassId traffic_class);
-  Entry& add(const FlowId& id, const Route& route, const Account& account);
+  Entry& add(const FlowId& id, NodeId edge, const Route& route, const Account& account);
   std::optional<Cause> lack_of_room();
   void note_dial_over(Entry& entry);
   std::unique_ptr<Leg> watched(std::unique_ptr<Leg> leg, const FlowId& id);
+  // The edge that it is from. Nothing if it must not be acted on.
+  std::optional<NodeId> authenticate(const Frame& frame, Flow* flow);
   void on_open(const Frame& frame);
   std::shared_ptr<RouteChoice> bond_back(const Frame& open, const Open& request);
   std::optional<Cause> objection(const Open& request, NodeId origin);
   void on_stray(Frame frame);
-  void answer_with_reset(const Frame& frame, Cause cause);
+  void answer_with_reset(const Frame& frame, NodeId edge, Cause cause);
   void forget(const FlowId& id);
   void wake(Entry& entry);
   void run(const FlowId& id, bool late);
@@ -78,7 +81,9 @@ class FlowTable {
 
   Context& context_;
   const AddressPlan& addresses_;
+  Rules& rules_;
   Mesh& mesh_;
+  Sealing& sealing_;
   Host& host_;
   std::unordered_map<FlowId, Entry, OwnHash> flows_;
   ByAge by_age_;  // an order that holds from one turn to the next

@@ -21,7 +21,7 @@ bool Steering::may_miss_the_end(const Channel& channel) {
   // The first release does not repeat that frame, so any change in the network may have cost it.
   const Topology& topology = channel.mesh.topology();
   if (std::exchange(topology_version_, topology.version()) == topology.version()) return false;
-  const NodeState* other = topology.find(destination().value_or(channel.id.origin));
+  const NodeState* other = topology.find(channel.edge);
   return other != nullptr && !other->has(kRepeatsEnds);
 }
 

@@ -30,6 +30,10 @@ class Striper {
   void on_lost(uint64_t offset);
   void cancel();
 
+  bool has_path(const Route& route) const {
+    return std::ranges::any_of(paths_,
+                               [&](const BondPath& path) { return path.route().segments() == route; });
+  }
   size_t chunks() const { return missing_.size(); }
   // No event tells of a stall.
   bool needs_polling() const { return !missing_.empty() && !paths_.empty(); }

@@ -7,9 +7,9 @@ namespace shortpipe::tunnel {
 // A lane that has swallowed a frame is given up long before this.
 constexpr Duration kBreakShowsWithin = 2min;
 
-void UnconfirmedEnds::add(const Channel& channel, NodeId other_edge) {
+void UnconfirmedEnds::add(const Channel& channel) {
   if (ends_.size() == kMaxFlows) ends_.pop_front();
-  ends_.push_back({channel, other_edge, channel.route->state().epoch, context_.now});
+  ends_.push_back({channel, channel.route->state().epoch, context_.now});
 }
 
 void UnconfirmedEnds::tick() {
@@ -23,7 +23,7 @@ bool UnconfirmedEnds::review(End& end) {
   const RouteState& state = end.channel.route->state();
   const Duration age = context_.now - end.sent_at;
   if (state.up && state.epoch == end.epoch) return age < kBreakShowsWithin;
-  const std::optional<Route> route = mesh_.router().pick(end.other_edge);
+  const std::optional<Route> route = mesh_.router().pick(end.channel.edge);
   // With no route, the other edge's own time-out ends the flow.
   if (!route) return age < kBreakShowsWithin + context_.settings.path_timeout;
   end.channel.route = routes_.get(*route);

@@ -15,14 +15,13 @@ class UnconfirmedEnds {
   UnconfirmedEnds(Context& context, Mesh& mesh, ActiveRoutes& routes)
       : context_(context), mesh_(mesh), routes_(routes) {}
 
-  void add(const Channel& channel, NodeId other_edge);
+  void add(const Channel& channel);
   // Looks at the next few.
   void tick();
 
  private:
   struct End {
     Channel channel;
-    NodeId other_edge{};
     uint64_t epoch = 0;
     Time sent_at;
   };

@@ -28,6 +28,13 @@ struct Conversation {
   Time used_at;
 };
 
+// Stands for the tuple of a packet's fragments.
+inline Tuple fragment_key(const IpPacket& packet) {
+  const uint32_t id = packet.fragment_id.value();
+  return {.source = {packet.tuple.source.address, static_cast<uint16_t>(id >> 16)},
+          .destination = {packet.tuple.destination.address, static_cast<uint16_t>(id)}};
+}
+
 // No call forgets more than a few of them.
 class Conversations {
  public:

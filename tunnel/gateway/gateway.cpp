@@ -1,5 +1,7 @@
 #include "tunnel/gateway/gateway.hpp"
 
+#include <bit>
+
 #include "tunnel/ip/refusal.hpp"
 #include "tunnel/ip/super_packet.hpp"
 
@@ -8,15 +10,9 @@ namespace shortpipe::tunnel {
 // Hosts start at 64 or more, and traceroute stops at 30. Its SYNs must go as packets to meet each router.
 constexpr uint8_t kLongestTrace = 30;
 
-static Tuple fragment_key(const IpPacket& packet) {
-  const uint32_t id = *packet.fragment_id;
-  return {.source = {packet.tuple.source.address, static_cast<uint16_t>(id >> 16)},
-          .destination = {packet.tuple.destination.address, static_cast<uint16_t>(id)}};
-}
-
 void Gateway::from_host(ByteView bytes) {
   const std::optional<IpPacket> packet = IpPacket::parse(bytes);
-  if (!packet || bytes.size() > kMaxFrameBody) return;
+  if (!packet || bytes.size() > SuperPacket::kMaxSize) return;
   // The kernel also sends its own multicast into the device.
   const std::optional<NodeId> exit = addresses_.exit_for(packet->tuple.destination.address);
   if (!exit || exit == router_.self()) return;
@@ -47,10 +43,9 @@ Conversation* Gateway::known_conversation(const IpPacket& packet) {
 
 void Gateway::start(const IpPacket& packet, NodeId exit) {
   // An ICMP error starts nothing. It may be about a split flow, whose packets were never seen here.
-  const Treatment treatment =
-      packet.quoted ? Treatment() : apply_rules(context_.settings.rules, packet, router_, exit);
-  if (treatment.mode == Mode::kReject)
-    return refuse(packet, Cause::kRefused, context_.counters.packets_rejected);
+  const Treatment treatment = packet.quoted ? Treatment() : apply_rules(rules_, packet, router_, exit);
+  if (treatment.mode == Mode::kReject && !rules_.admit(Opener::of(packet), router_.self()))
+    return answer_host(packet, Cause::kRefused);
   if (treatment.mode == Mode::kSplit && packet.is_syn() && packet.hop_limit > kLongestTrace) {
     if (std::unique_ptr<Leg> client = host_.hold(packet)) {
       flows_.open(std::move(client), exit,
@@ -64,11 +59,20 @@ void Gateway::start(const IpPacket& packet, NodeId exit) {
   }
   Conversation conversation{
       .exit = exit,
-      .label = packet.tuple.hash(secret_),
-      .account = {treatment.traffic_class, context_.hosts.enter(packet.tuple.source.address)},
+      .label = label_of(packet.tuple),
+      .account = {treatment.traffic_class,
+                  context_.hosts.enter(packet.tuple.source.address, is_private(sealing_.seal_with(exit)))},
       .dscp = packet.dscp};
   choose_paths(conversation, treatment);
-  carry(packet, conversations_.remember(packet.tuple, std::move(conversation), context_.now));
+  // What is remembered lets replies in, and an error has none.
+  carry(packet, packet.quoted ? conversation
+                              : conversations_.remember(packet.tuple, std::move(conversation), context_.now));
+}
+
+// Transit nodes see it, and must not be able to tell the tuple from it.
+uint64_t Gateway::label_of(const Tuple& tuple) const {
+  const uint64_t hash = tuple.hash(secret_);
+  return context_.pseudonyms.of(std::bit_cast<std::array<uint8_t, sizeof hash>>(hash));
 }
 
 void Gateway::choose_paths(Conversation& conversation, const Treatment& treatment) {
@@ -95,12 +99,14 @@ void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
   // Calls often begin unmarked, while they look for a path.
   if (!conversation.is_reply && !packet.quoted && !packet.is_later_fragment &&
       std::exchange(conversation.dscp, packet.dscp) != packet.dscp) {
-    const Treatment treatment = apply_rules(context_.settings.rules, packet, router_, conversation.exit);
+    const Treatment treatment = apply_rules(rules_, packet, router_, conversation.exit);
     conversation.account.traffic_class = treatment.traffic_class;
     if (treatment.paths != conversation.paths) choose_paths(conversation, treatment);
   }
   const std::optional<Route>& route = route_of(conversation);
   if (!route) return refuse(packet, Cause::kNetworkUnreachable, context_.counters.packets_dropped);
+  if (sealing_.forbids(*route, conversation.exit))
+    return refuse(packet, Cause::kProhibited, context_.counters.refused_unsealed);
 
   conversation.recently_sent.fade(context_.now, kTick);
   conversation.recently_sent.add(packet.bytes.size());
@@ -112,12 +118,28 @@ void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
               .route = *route,
               .flow = {.origin = router_.self(), .number = conversation.label},
               .body = Slice(packet.bytes, context_.memory),
-              .account = conversation.account};
+              .account = conversation.account,
+              .edge = conversation.exit};
   if (conversation.paths == Paths::kDuplicate && !router_.paths(*conversation.choice).empty())
     return duplicate(std::move(frame), *conversation.choice);
   if (conversation.paths == Paths::kBond && (conversation.is_reply || !conversation.choice->paths.empty()))
     frame.flags |= kBonded;
-  mesh_.send(std::move(frame));
+  send_in_pieces(std::move(frame));
+}
+
+// No transit node can cut a sealed packet, so it is cut here as the route's most demanding segment would.
+void Gateway::send_in_pieces(Frame frame) {
+  const Slice body = frame.body;
+  const SuperPacket whole(body.view());
+  if (whole.pieces() == 1 || frame.route.size() == 1 || !is_private(sealing_.seal_with(frame.edge.value())))
+    return sealing_.send(std::move(frame));
+  const RouteState route = mesh_.topology().follow(router_.self(), frame.route);
+  const uint64_t most = route.has_datagrams ? 0 : std::max((route.ceiling * 1ms).count, kLeastFullData);
+  if (body.size() <= most) return sealing_.send(std::move(frame));
+  for (Slice& piece : whole.cut(Bytes{most}, context_.memory)) {
+    frame.body = std::move(piece);
+    sealing_.send(frame);
+  }
 }
 
 void Gateway::duplicate(Frame frame, const RouteChoice& choice) {
@@ -128,60 +150,21 @@ void Gateway::duplicate(Frame frame, const RouteChoice& choice) {
     frame.body = copies_.with_number(piece.view(), choice.destination, context_.memory);
     for (const Route& path : choice.paths) {
       frame.route = path;
-      mesh_.send(frame);
+      sealing_.send(frame);
     }
   }
 }
 
 void Gateway::refuse(const IpPacket& packet, Cause cause, uint64_t& counter) {
   ++counter;
+  answer_host(packet, cause);
+}
+
+void Gateway::answer_host(const IpPacket& packet, Cause cause) {
   const auto own = std::ranges::find(own_ips_, packet.tuple.source.address.family, &IpAddress::family);
   const std::vector<uint8_t> answer =
       make_refusal(packet, cause, own != own_ips_.end() ? std::optional(*own) : std::nullopt);
   if (!answer.empty()) host_.deliver(answer);
-}
-
-void Gateway::from_chain(const Frame& frame) {
-  const ByteView body = frame.body.view();
-  const size_t number_size = frame.has(kDuplicated) ? std::min(body.size(), Copies::kNumberSize) : 0;
-  const std::optional<IpPacket> packet = IpPacket::parse(body.first(body.size() - number_size));
-  if (!packet || !may_pass(*packet, frame.flow.origin, router_.self())) {
-    ++context_.counters.spoofed;
-    return;
-  }
-  if (frame.has(kDuplicated) && !copies_.is_first(frame.flow, body)) {
-    ++context_.counters.copies_dropped;
-    return;
-  }
-  if (!packet->quoted && !packet->is_later_fragment) prepare_reply(*packet, frame);
-  ++context_.counters.packets_received;
-  host_.deliver(packet->bytes);
-}
-
-void Gateway::prepare_reply(const IpPacket& packet, const Frame& frame) {
-  const Tuple tuple = packet.tuple.reversed();
-  const NodeId origin = frame.flow.origin;
-  Conversation* reply = conversations_.find(tuple, context_.now);
-  if (reply == nullptr) {
-    reply = &conversations_.remember(tuple, {.exit = origin, .label = tuple.hash(secret_), .is_reply = true},
-                                     context_.now);
-    context_.hosts.enter(packet.tuple.source.address);
-  }
-  if (!reply->is_reply) return;
-  reply->account = frame.account;
-  if (const Route back = frame.route.reversed(); reply->path != back) {
-    reply->path = back;
-    reply->checked_at.reset();
-  }
-  const Paths paths = frame.has(kDuplicated) ? Paths::kDuplicate
-                      : frame.has(kBonded)   ? Paths::kBond
-                                             : Paths::kBest;
-  if (std::exchange(reply->paths, paths) == paths) return;
-  // It picks its own two, since the other edge may send nothing more.
-  reply->choice =
-      paths == Paths::kDuplicate
-          ? router_.choice(origin, apply_rules(context_.settings.rules, packet, router_, origin).chain, paths)
-          : nullptr;
 }
 
 }  // namespace shortpipe::tunnel

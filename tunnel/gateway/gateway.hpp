@@ -10,10 +10,13 @@ namespace shortpipe::tunnel {
 // Where packets enter and leave the network. A SYN becomes a split flow; the rest is carried whole.
 class Gateway {
  public:
-  Gateway(Context& context, const AddressPlan& addresses, Mesh& mesh, FlowTable& flows, Host& host)
+  Gateway(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh, Sealing& sealing,
+          FlowTable& flows, Host& host)
       : context_(context),
         addresses_(addresses),
+        rules_(rules),
         mesh_(mesh),
+        sealing_(sealing),
         router_(mesh.router()),
         flows_(flows),
         host_(host) {}
@@ -23,6 +26,7 @@ class Gateway {
   void tick() {
     conversations_.expire_some(context_.now);
     fragmented_.expire_some(context_.now);
+    admitted_fragments_.expire_some(context_.now);
   }
   // The node's own addresses, from which it reports what a router would, such as a missing path.
   void report_errors_from(std::vector<IpAddress> ips) { own_ips_ = std::move(ips); }
@@ -34,20 +38,29 @@ class Gateway {
   void choose_paths(Conversation& conversation, const Treatment& treatment);
   const std::optional<Route>& route_of(Conversation& conversation);
   void carry(const IpPacket& packet, Conversation& conversation);
+  uint64_t label_of(const Tuple& tuple) const;
+  void send_in_pieces(Frame frame);
   void duplicate(Frame frame, const RouteChoice& choice);
+  bool may_report_on(const Tuple& cause) const;
+  bool admit(const IpPacket& packet, NodeId entry);
+  void send_refusal(const IpPacket& packet, const Frame& frame);
   void prepare_reply(const IpPacket& packet, const Frame& frame);
   void refuse(const IpPacket& packet, Cause cause, uint64_t& counter);
+  void answer_host(const IpPacket& packet, Cause cause);
 
   Context& context_;
   const AddressPlan& addresses_;
+  Rules& rules_;
   Mesh& mesh_;
+  Sealing& sealing_;
   Router& router_;
   FlowTable& flows_;
   Host& host_;
   std::vector<IpAddress> own_ips_;
-  uint64_t secret_ = context_.settings.incarnation;
+  uint64_t secret_ = context_.pseudonyms.of({});
   Conversations conversations_{secret_};
   Conversations fragmented_{secret_};  // by fragment identifier, since only the first fragment has the ports
+  Conversations admitted_fragments_{secret_};  // the same, for those that leave the network here
   Copies copies_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tunnel/ip/ip_packet.hpp"
+#include "tunnel/ip/rules.hpp"
 #include "tunnel/mesh/router.hpp"
 
 namespace shortpipe::tunnel {
@@ -15,7 +15,6 @@ struct Treatment {
 
 // How to carry the conversation that `first` starts. Each setting comes from the first matching rule that has
 // it.
-Treatment apply_rules(const std::vector<Rule>& rules, const IpPacket& first, const Router& router,
-                      NodeId exit);
+Treatment apply_rules(const Rules& rules, const IpPacket& first, const Router& router, NodeId exit);
 
 }  // namespace shortpipe::tunnel

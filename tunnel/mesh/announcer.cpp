@@ -13,8 +13,10 @@ bool differ(Duration a, Duration b, Duration noise) {
 
 // Windows need measurements only roughly, and every announcement crosses every segment.
 bool matters_to_windows(const SegmentState& before, const SegmentState& now) {
-  return before.was_full != now.was_full || differ(before.capacity, now.capacity) ||
-         differ(before.min_rtt, now.min_rtt, 1ms) || differ(before.transit_time, now.transit_time, 5ms);
+  return before.was_full != now.was_full ||
+         before.transport_state.transport != now.transport_state.transport ||
+         differ(before.capacity, now.capacity) || differ(before.min_rtt, now.min_rtt, 1ms) ||
+         differ(before.transit_time, now.transit_time, 5ms);
 }
 
 // A quiet segment has only its heartbeats to measure, and those are few and noisy.
@@ -37,22 +39,39 @@ bool matters_to_people(const SegmentState& before, const SegmentState& now, bool
 }  // namespace
 
 Announcer::Announcer(const Context& context, const std::map<SegmentId, Segment>& segments,
-                     const Topology& topology, Flooding& flooding)
-    : context_(context), segments_(segments), topology_(topology), flooding_(flooding) {
+                     const Topology& topology, const Keyring& keyring, Flooding& flooding)
+    : context_(context), segments_(segments), topology_(topology), keyring_(keyring), flooding_(flooding) {
   flooding.on_own_name = [this](const StateUpdate& rival) { contest(rival); };
 }
 
 NodeState Announcer::next_state() {
   const Settings& settings = context_.settings;
-  return {self_, settings.incarnation, settings.started,    ++sequence_,
-          {},    context_.leaving,     settings.file_digest};
+  return {self_,
+          settings.incarnation,
+          settings.started,
+          ++sequence_,
+          {capability_record(self_, context_.capabilities())},
+          context_.leaving,
+          settings.file_digest};
+}
+
+SegmentState Announcer::state_of(const Segment& segment) const {
+  SegmentState state = segment.state();
+  if (!state.up) return state;
+  const NodeState* peer = topology_.find(state.peer);
+  const std::span<const PublicKey> keys = keyring_.keys_of(state.peer);
+  if (!segment.peer_has(kSigns)) {
+    state.peer_key = KeyHint::kNone;
+  } else if (!keys.empty()) {
+    state.peer_key = hint_of(peer != nullptr ? peer->signer.value_or(keys.front()) : keys.front());
+  }
+  return state;
 }
 
 void Announcer::announce_all() {
   NodeState state = next_state();
-  state.segments.push_back(capability_record(self_, context_.capabilities()));
-  for (const auto& [id, segment] : segments_) state.segments.push_back(segment.state());
-  flooding_.publish(state, true);
+  for (const auto& [id, segment] : segments_) state.segments.push_back(state_of(segment));
+  flooding_.publish(std::move(state), true);
   figures_at_ = context_.now;
 }
 
@@ -82,7 +101,7 @@ void Announcer::announce_changes(const Audience& audience) {
   for (const auto& [id, segment] : segments_) {
     ++before;
     const bool is_quiet = segment.is_quiet();
-    SegmentState now = segment.state();
+    SegmentState now = state_of(segment);
     if (before->shape() != now.shape()) {
       changed.push_back(std::move(now));
     } else if ((audience.windows && !is_quiet && matters_to_windows(*before, now)) ||
@@ -95,14 +114,15 @@ void Announcer::announce_changes(const Audience& audience) {
   }
   if (changed.empty() && announced().leaving == context_.leaving) return;
   NodeState state = next_state();
-  state.segments = std::move(changed);
-  flooding_.publish(state, false);
+  std::ranges::move(changed, std::back_inserter(state.segments));
+  flooding_.publish(std::move(state), false);
 }
 
 // A process that seems newer may be alive, and should win, or may only have had its clock ahead.
 void Announcer::contest(const StateUpdate& rival) {
   const Settings& settings = context_.settings;
-  if (rival.incarnation == settings.incarnation || rival.sequence > UINT64_MAX / 2) return;
+  // The limit rises with each start, so that no forger can push this node's count past the next one's.
+  if (rival.incarnation == settings.incarnation || rival.sequence > UINT64_MAX / 2 + settings.started) return;
   rival_sequence_ = std::max(rival_sequence_, rival.sequence);
   if (rival.sequence >= sequence_ && (rival.started <= settings.started || context_.now >= contest_again_at_))
     outbid();

@@ -9,7 +9,7 @@ namespace shortpipe::tunnel {
 class Announcer {
  public:
   Announcer(const Context& context, const std::map<SegmentId, Segment>& segments, const Topology& topology,
-            Flooding& flooding);
+            const Keyring& keyring, Flooding& flooding);
 
   // At the start, and after a reload.
   void announce_all();
@@ -27,6 +27,7 @@ class Announcer {
 
   const NodeState& announced() const { return *topology_.find(self_); }
   NodeState next_state();
+  SegmentState state_of(const Segment& segment) const;
   void announce_changes(const Audience& audience);
   void contest(const StateUpdate& rival);
   void outbid();
@@ -34,6 +35,7 @@ class Announcer {
   const Context& context_;
   const std::map<SegmentId, Segment>& segments_;
   const Topology& topology_;
+  const Keyring& keyring_;
   Flooding& flooding_;
   const NodeId self_ = node_id(context_.settings.self);
   // A restarted node's count starts above its old one, unless the clock was set back; see `contest`.

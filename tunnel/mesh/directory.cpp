@@ -16,7 +16,7 @@ static void claim(std::unordered_map<Id, std::string>& names, Id id, const std::
   }
 }
 
-Directory::Directory(const Settings& settings) {
+Directory::Directory(const Settings& settings) : keyring_(settings) {
   for (const Settings::Node& node : settings.nodes) claim(nodes_, node_id(node.name), node.name);
   std::unordered_map<ClassId, std::string> classes;
   for (const TrafficClass& each : settings.classes) claim(classes, class_id(each.name), each.name);

@@ -58,7 +58,7 @@ void FloodLink::follow_breaks(Time summary_at) {
 bool FloodLink::ration(const std::unordered_set<NodeId>& informed) {
   using enum FloodRation::News;
   if (!segment_.is_resting()) return ration_.set(context_.now, kAll);
-  return ration_.set(context_.now, informed.contains(node_id(segment_.peer())) ? kNone : kVital);
+  return ration_.set(context_.now, informed.contains(segment_.peer_id()) ? kNone : kVital);
 }
 
 void FloodLink::compare_summaries() {
@@ -70,12 +70,7 @@ void FloodLink::compare_summaries() {
 void FloodLink::on_header(const BatchHeader& header) {
   if (header.is_summary || !header.held.empty()) ration_.catch_up();
   if (!header.is_summary) {
-    for (const auto& [node, sequence] : header.held) {
-      const StateStore::Serial serial = store_.serial_of(node);
-      if (serial == 0) continue;
-      held_[node] = sequence;
-      sent_until_ = std::min(sent_until_, serial - 1);
-    }
+    for (const auto& [node, sequence] : header.held) offer(node, sequence);
     return;
   }
   // The neighbour may have lost frames in a break that this end did not see.
@@ -89,6 +84,13 @@ void FloodLink::on_header(const BatchHeader& header) {
   if (owes_summary_) return;
   owes_summary_ = header.wants_summary && !is_answered;
   summary_at_ = owes_summary_ ? std::optional(context_.now) : std::nullopt;
+}
+
+void FloodLink::offer(NodeId node, uint64_t held) {
+  const StateStore::Serial serial = store_.serial_of(node);
+  if (serial == 0) return;
+  held_[node] = held;
+  sent_until_ = std::min(sent_until_, serial - 1);
 }
 
 void FloodLink::note_held(NodeId node, uint64_t sequence) {
@@ -188,8 +190,7 @@ size_t FloodLink::send_whole_state() {
   lacking_.clear();
   const std::optional<StateUpdate> changes = next_update();
   if (!changes) return 0;
-  const std::vector<uint8_t> body =
-      in_one_frame(store_.changes_since(changes->node, 0), node_id(segment_.peer()));
+  const std::vector<uint8_t> body = in_one_frame(store_.changes_since(changes->node, 0), segment_.peer_id());
   if (body.size() <= kMaxFrameBody) send({.type = FrameType::kState, .body = Slice(body, context_.memory)});
   return body.size();
 }

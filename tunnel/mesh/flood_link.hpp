@@ -16,6 +16,8 @@ class FloodLink {
   FloodLink(Context& context, const StateStore& store, Segment& segment)
       : context_(context), store_(store), segment_(segment) {}
 
+  const Segment& segment() const { return segment_; }
+
   // Starts over if frames may have been lost. The summary is then not sent before `summary_at`.
   void follow_breaks(Time summary_at);
   // For a metered segment, at each turn. `informed` has the nodes that this one's news reaches without any
@@ -31,6 +33,8 @@ class FloodLink {
   }
   void on_header(const BatchHeader& header);
   void note_held(NodeId node, uint64_t sequence);
+  // Sends it that node's state from this sequence on, whatever it was thought to have.
+  void offer(NodeId node, uint64_t held = 0);
   void forget(NodeId node) { held_.erase(node); }
   // Makes the neighbour send whatever this node lacks.
   void compare_summaries();

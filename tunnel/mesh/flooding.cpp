@@ -1,5 +1,6 @@
 #include "tunnel/mesh/flooding.hpp"
 
+#include "tunnel/mesh/vouching.hpp"
 #include "tunnel/wire/codec.hpp"
 
 namespace shortpipe::tunnel {
@@ -20,11 +21,8 @@ void Flooding::match(std::map<SegmentId, Segment>& segments) {
   }
 }
 
-void Flooding::publish(const NodeState& state, bool is_whole) {
-  const Slice body = encode(state, context_.memory);
-  StateUpdate update = StateUpdate::from_state_body(body.view()).value();
-  update.base = is_whole ? 0 : store_.sequence_of(self_);
-  store_.take(update);
+void Flooding::publish(NodeState state, bool is_whole) {
+  store_.take_own(std::move(state), is_whole, context_.memory);
   // It may have to replace the state of a former process, which this store has never held.
   if (is_whole) store_.mark_vital(self_);
   deadline_ = context_.now;
@@ -83,7 +81,49 @@ bool Flooding::take(FloodLink& from, const StateUpdate& update) {
   }
   const StateStore::Outcome outcome = store_.take(update);
   if (outcome == StateStore::Outcome::kLacksBase) from.ask_for(update.node);
+  if (outcome == StateStore::Outcome::kForged) on_forgery(from, update.node);
+  if (outcome == StateStore::Outcome::kDisproves) {
+    // The sequences that the neighbours are known to have may be a forger's.
+    for (auto& [id, link] : links_) {
+      link.offer(update.node);
+      link.ask_for(update.node);
+    }
+  }
   return outcome != StateStore::Outcome::kInvalid;
+}
+
+void Flooding::on_forgery(FloodLink& from, NodeId node) {
+  ++context_.counters.announcements_forged;
+  // The neighbour may only have been fooled.
+  from.offer(node);
+  refused_[node].insert(from.segment().id());
+  if (forgery_notices_.allows(context_.now))
+    context_.notices.emplace_back(ForgedAnnouncement{node, from.segment().peer_id()});
+}
+
+void Flooding::check_again() {
+  store_.check_again();
+  for (const auto& [node, segments] : std::exchange(refused_, {})) ask_again(node, segments);
+}
+
+void Flooding::ask_again(NodeId node, const std::set<SegmentId>& segments) {
+  for (const SegmentId segment : segments) {
+    if (const auto link = links_.find(segment); link != links_.end()) link->second.ask_for(node);
+  }
+  deadline_ = context_.now;
+}
+
+// One at each tick, as that is a search of the network.
+void Flooding::ask_again_for_refused() {
+  const auto next = last_refused_ ? refused_.upper_bound(*last_refused_) : refused_.begin();
+  if (next == refused_.end()) {
+    if (std::exchange(refused_version_, topology_.version()) != topology_.version()) last_refused_.reset();
+    return;
+  }
+  last_refused_ = next->first;
+  if (is_vouched_for(next->first, self_, topology_, keyring_)) return;
+  ask_again(next->first, next->second);
+  refused_.erase(next);
 }
 
 void Flooding::transmit() {
@@ -106,6 +146,7 @@ void Flooding::transmit() {
 }
 
 void Flooding::tick() {
+  ask_again_for_refused();
   const bool may_have_returned = has_forgotten_ && surveyed_version_ != topology_.version();
   if (context_.now - surveyed_at_ < (may_have_returned ? 1s : 1min)) return;
   surveyed_at_ = context_.now;

@@ -8,8 +8,10 @@ Mesh::Mesh(Context& context, Directory directory)
 }
 
 void Mesh::reconfigure(Directory directory) {
+  const bool has_new_keys = !keyring().checks_alike(directory.keyring());
   router_.reconfigure(std::move(directory));
   match_segments_to_settings();
+  if (has_new_keys) flooding_.check_again();
 }
 
 void Mesh::match_segments_to_settings() {
@@ -36,6 +38,18 @@ void Mesh::match_segments_to_settings() {
 Scheduler& Mesh::queue_of(const Route& route) {
   const auto first = segments_.find(route[0]);
   return first != segments_.end() ? first->second.queue() : no_queue_;
+}
+
+std::optional<NodeId> Mesh::end_of(const Route& route) const {
+  const auto first = segments_.find(route[0]);
+  if (first == segments_.end()) return std::nullopt;
+  NodeId end = first->second.peer_id();
+  for (size_t hop = 1; hop < route.size(); ++hop) {
+    const SegmentState* out = topology_.find(end, route[hop]);
+    if (out == nullptr) return std::nullopt;
+    end = out->peer;
+  }
+  return end;
 }
 
 void Mesh::send(Frame frame) {
@@ -90,10 +104,13 @@ bool Mesh::dispatch(Segment& from, std::vector<Frame>& arrived) {
 void Mesh::forward(Segment& from, Frame frame) {
   ++frame.hop;
   forwarded_at_ = context_.now;
+  // It may be forged, so it touches only its own route, which its forger would be on.
   if (frame.type == FrameType::kReset) {
-    from.queue().cancel(frame.account, frame.flow, 0);
+    const Route back = frame.route.reversed();
+    from.queue().cancel(frame.account, frame.flow, 0, &back);
     const auto next = segments_.find(frame.route[frame.hop]);
-    if (next != segments_.end()) next->second.queue().cancel(frame.account, frame.flow, frame.position);
+    if (next != segments_.end())
+      next->second.queue().cancel(frame.account, frame.flow, frame.position, &frame.route);
   }
   send(std::move(frame));
 }

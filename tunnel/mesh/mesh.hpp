@@ -19,9 +19,13 @@ class Mesh {
   std::map<SegmentId, Segment>& segments() { return segments_; }
   const std::vector<SegmentId>& file_order() const { return file_order_; }
   const Topology& topology() const { return topology_; }
+  Doubts& doubts() { return topology_.doubts(); }
+  const Keyring& keyring() const { return router_.keyring(); }
   Router& router() { return router_; }
   const PathBook& path_book() const { return path_book_; }
 
+  // The node that a route from this one leads to, as far as that is known.
+  std::optional<NodeId> end_of(const Route& route) const;
   // Queues a frame for the segment `route[hop]`.
   void send(Frame frame);
   // The queue in which this node's frames for the route wait.
@@ -51,8 +55,8 @@ class Mesh {
   Topology topology_;
   Router router_;
   PathBook path_book_{context_, topology_};
-  Flooding flooding_{context_, topology_};
-  Announcer announcer_{context_, segments_, topology_, flooding_};
+  Flooding flooding_{context_, topology_, keyring()};
+  Announcer announcer_{context_, segments_, topology_, keyring(), flooding_};
   SharedQueues shared_queues_;
   Scheduler no_queue_{context_};  // stays empty, for routes whose segment is gone
   Time forwarded_at_;

@@ -7,7 +7,7 @@
 namespace shortpipe::tunnel {
 
 // Why a segment that is up is still a last resort, from the mildest reason on.
-enum class Drawback : uint8_t { kNone, kMetered, kStandby, kLeaving, kSilent };
+enum class Drawback : uint8_t { kNone, kMetered, kStandby, kLeaving, kShunned, kSilent };
 
 // A route from this node, summed up from what its nodes have flooded.
 struct RouteState {
@@ -22,6 +22,7 @@ struct RouteState {
   Drawback drawback{};  // the worst
   bool degraded = false;
   bool settling = false;
+  bool has_datagrams = false;  // some segment carries packets in those
 
   // Traffic has no reason to flee it.
   bool is_sound() const { return up && drawback <= Drawback::kStandby; }

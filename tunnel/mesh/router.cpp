@@ -86,19 +86,27 @@ const Router::Routes& Router::cheapest(Drawback tolerated) {
   return entry->second;
 }
 
+std::optional<Route> Router::cheapest_to(NodeId destination, Drawback tolerated) {
+  const Routes& routes = cheapest(tolerated);
+  const auto best = routes.find(destination);
+  if (best == routes.end()) return std::nullopt;
+  return state_of(best->second).drawback <= tolerated
+             ? best->second
+             : route_around(topology_, self_, best->second, tolerated);
+}
+
 std::optional<Route> Router::choose(RouteChoice& choice, bool in_use) {
-  for (const Drawback tolerated :
-       {Drawback::kNone, Drawback::kMetered, Drawback::kStandby, Drawback::kLeaving, Drawback::kSilent}) {
-    const Routes& routes = cheapest(tolerated);
-    const auto best = routes.find(choice.destination);
-    if (best == routes.end()) continue;
-    const Cost least = state_of(best->second).cost;
+  for (const Drawback tolerated : {Drawback::kNone, Drawback::kMetered, Drawback::kStandby,
+                                   Drawback::kLeaving, Drawback::kShunned, Drawback::kSilent}) {
+    const std::optional<Route> best = cheapest_to(choice.destination, tolerated);
+    if (!best) continue;
+    const Cost least = state_of(*best).cost;
     const std::optional<Route> chain = first_good_chain(choice, tolerated, least, Speeds::kProven);
     if (chain && choice.route) {
       const std::optional<Route> hoped = first_good_chain(choice, tolerated, least, Speeds::kAssumed);
       if (hoped && hoped != chain) ask_to_measure(choice, *hoped);
     }
-    const Route wanted = chain.value_or(best->second);
+    const Route wanted = chain.value_or(*best);
     if (choice.route && wanted != choice.route) {
       std::optional<std::string> reason = reason_to_move(choice, wanted, chain.has_value(), in_use);
       if (!reason) return choice.route;
@@ -117,8 +125,9 @@ std::optional<Route> Router::first_good_chain(const RouteChoice& choice, Drawbac
   const auto if_good = [&](const Chain& chain) -> std::optional<Route> {
     const std::optional<Route> route = along(chain, choice, tolerated, speeds);
     if (!route) return std::nullopt;
-    // A degraded chain is left only for something better, and not taken again until it has recovered.
     const RouteState state = state_of(*route);
+    if (state.drawback > tolerated) return std::nullopt;
+    // A degraded chain is left only for something better, and not taken again until it has recovered.
     return !state.degraded || (route == choice.route && !best.clearly_beats(state.cost)) ? route
                                                                                          : std::nullopt;
   };
@@ -171,6 +180,7 @@ std::optional<std::string> Router::reason_to_move(RouteChoice& choice, const Rou
   if (in_use && wanted.settling && present.is_sound() && !present.degraded) return std::nullopt;
   if (present.drawback > wanted.drawback) {
     return present.drawback == Drawback::kSilent    ? "a segment of the old one is silent"
+           : present.drawback == Drawback::kShunned ? "the old one keeps delivering bad frames"
            : present.drawback == Drawback::kLeaving ? "a node on the old one is stopping"
            : present.drawback == Drawback::kMetered ? "the old one has a metered segment"
                                                     : "the old one has a standby segment";

@@ -36,6 +36,7 @@ class Router {
   void reconfigure(Directory directory);
 
   NodeId self() const { return self_; }
+  const Keyring& keyring() const { return directory_.keyring(); }
   std::string name_of(NodeId node) const { return directory_.name_of(node); }
   std::string label_of(SegmentId segment) const { return directory_.label_of(segment); }
 
@@ -78,6 +79,7 @@ class Router {
   RouteState state_of(const Route& route) const { return topology_.follow(self_, route); }
   void start_round_if_due();
   const Routes& cheapest(Drawback tolerated);
+  std::optional<Route> cheapest_to(NodeId destination, Drawback tolerated);
   std::optional<Route> choose(RouteChoice& choice, bool in_use);
   std::vector<Route> choose_paths(const RouteChoice& choice) const;
   std::optional<Route> first_good_chain(const RouteChoice& choice, Drawback tolerated, const Cost& best,

@@ -22,6 +22,7 @@ std::vector<Route> Router::choose_paths(const RouteChoice& choice) const {
   for (const std::string& name : choice.preferred.nodes) query.nodes.push_back(node_id(name));
   if (!query.nodes.empty() && query.nodes.back() == self_) std::ranges::reverse(query.nodes);
   std::vector<Route> paths = find_paths(topology_, std::move(query));
+  std::erase_if(paths, [this](const Route& path) { return state_of(path).drawback == Drawback::kShunned; });
   // The first carries the flows' control frames, and has a head start at staying first.
   std::ranges::stable_sort(paths, {}, [&](const Route& path) {
     const RouteState state = state_of(path);

@@ -3,8 +3,9 @@
 #include <map>
 #include <unordered_map>
 
+#include "tunnel/mesh/keyring.hpp"
 #include "tunnel/mesh/topology.hpp"
-#include "tunnel/wire/state_update.hpp"
+#include "tunnel/wire/state_signature.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -12,13 +13,26 @@ namespace shortpipe::tunnel {
 // neighbour lacks. It keeps the topology in step.
 class StateStore {
  public:
-  enum class Outcome { kNews, kOld, kLacksBase, kInvalid };
+  enum class Outcome {
+    kNews,
+    kDisproves,  // it is signed, and replaces a state with no lower a sequence that was not
+    kOld,
+    kLacksBase,
+    kForged,
+    kInvalid,
+  };
   // Rises with each piece of news.
   using Serial = uint64_t;
 
-  explicit StateStore(Topology& topology) : topology_(topology) {}
+  StateStore(NodeId self, Topology& topology, const Keyring& keyring)
+      : self_(self), topology_(topology), keyring_(keyring) {}
 
+  // Another node's.
   Outcome take(const StateUpdate& update);
+  // Signs and keeps this node's own. Unless it is whole, it lists only the capabilities and what has changed.
+  void take_own(NodeState state, bool is_whole, MemoryBudget& memory);
+  // For when the keyring has changed.
+  void check_again();
   void forget(NodeId node);
 
   // Zero for an unknown node.
@@ -49,12 +63,19 @@ class StateStore {
     uint64_t whole_at = 0;  // the sequence at which it last came whole; what changed before is not known
     uint64_t vital_at = 0;
     Serial serial = 0;
+    uint64_t signed_at = 0;   // the sequence of its last state that was signed
+    bool is_partial = false;  // a node on the way has left something out, so it is no base for an update
   };
 
+  StateUpdate whole_after(const StateUpdate& update) const;
+  StateProof check(const StateUpdate& update) const;
+  void keep(const StateUpdate& update, NodeState state, bool is_partial);
   bool fits(const StateUpdate& update, const NodeState& parsed) const;
   bool is_vital(const NodeState& state, bool is_whole) const;
 
+  NodeId self_;
   Topology& topology_;
+  const Keyring& keyring_;
   std::unordered_map<NodeId, Stored> stored_;
   std::map<Serial, NodeId> news_;
   Serial newest_ = 0;

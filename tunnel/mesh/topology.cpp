@@ -1,5 +1,7 @@
 #include "tunnel/mesh/topology.hpp"
 
+#include <utility>
+
 #include "tunnel/tuning/meter.hpp"
 
 namespace shortpipe::tunnel {
@@ -13,6 +15,7 @@ void Topology::replace(NodeState state) {
   const auto [entry, added] = states_.try_emplace(state.node);
   NodeState& known = entry->second;
   if (added || known.incarnation != state.incarnation || known.leaving != state.leaving ||
+      known.signer != state.signer ||
       !std::ranges::equal(known.segments, state.segments, {}, &SegmentState::shape, &SegmentState::shape))
     ++version_;
   known = std::move(state);
@@ -20,7 +23,7 @@ void Topology::replace(NodeState state) {
 
 void Topology::amend(NodeState changes) {
   NodeState& known = states_.at(changes.node);
-  bool reshaped = known.leaving != changes.leaving;
+  bool reshaped = known.leaving != changes.leaving || known.signer != changes.signer;
   for (SegmentState& segment : changes.segments) {
     const auto place = std::ranges::lower_bound(known.segments, segment.id, {}, &SegmentState::id);
     const bool is_new = place == known.segments.end() || place->id != segment.id;
@@ -30,6 +33,10 @@ void Topology::amend(NodeState changes) {
   changes.segments = std::move(known.segments);
   known = std::move(changes);
   if (reshaped) ++version_;
+}
+
+void Topology::set_signer(NodeId node, const std::optional<PublicKey>& signer) {
+  if (std::exchange(states_.at(node).signer, signer) != signer) ++version_;
 }
 
 void Topology::forget(NodeId node) { version_ += states_.erase(node); }
@@ -112,12 +119,14 @@ RouteState Topology::follow(NodeId from, const Route& route) const {
     sum.ceiling = here == from ? hoped : std::min(sum.ceiling, hoped);
     sum.nodes.push_back(out->peer);
     sum.min_rtt += out->min_rtt;
+    sum.has_datagrams = sum.has_datagrams || out->transport_state.transport != Transport::kTcp;
     const SegmentState* back = find(out->peer, segment);
     if (back == nullptr) break;
     sum.transit_time += out->transit_time;
     sum.epoch = hash_of(
         {sum.epoch, find(here)->incarnation, out->breaks, find(out->peer)->incarnation, back->breaks});
   }
+  doubts_.apply(route, sum);
   return sum;
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "tunnel/mesh/route_state.hpp"
+#include "tunnel/mesh/doubts.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -26,7 +26,9 @@ class Topology {
   void replace(NodeState state);
   // `changes` lists only some of a known node's segments.
   void amend(NodeState changes);
+  void set_signer(NodeId node, const std::optional<PublicKey>& signer);
   void forget(NodeId node);
+  Doubts& doubts() { return doubts_; }
 
   const std::map<NodeId, NodeState>& states() const { return states_; }
   const NodeState* find(NodeId node) const;
@@ -39,12 +41,13 @@ class Topology {
   bool is_up(NodeId from, SegmentId segment) const;
   RouteState follow(NodeId from, const Route& route) const;
   // Rises when a segment comes, goes, breaks or is judged anew, but not for new measurements.
-  uint64_t version() const { return version_; }
+  uint64_t version() const { return version_ + doubts_.version(); }
 
  private:
   std::optional<Hop> hop(const NodeState& from, const SegmentState& out, bool in_transit) const;
 
   std::map<NodeId, NodeState> states_;
+  Doubts doubts_;
   uint64_t version_ = 0;
 };
 

@@ -20,6 +20,7 @@ void Node::advance() {
     parts.next_tick = now() + kTick;
     parts.mesh.tick(parts.arrived);
     parts.take_arrivals();
+    parts.sealing.tick();
     parts.flows.tick();
     parts.gateway.tick();
   }
@@ -30,6 +31,9 @@ void Node::advance() {
   parts.served.clear();
   for (const RouteMove& move : parts.mesh.router().take_moves()) {
     if (on_route_moved) on_route_moved(move);
+  }
+  for (const Notice& notice : std::exchange(parts.context.notices, {})) {
+    if (on_notice) on_notice(notice);
   }
   if (!on_segment_changed) return;
   for (auto& [id, segment] : parts.mesh.segments()) {
@@ -52,8 +56,8 @@ std::optional<std::string> Node::attach(SegmentId segment, Lane& lane, const Hel
 void Node::detach(SegmentId segment, Lane& lane) { parts_->segment(segment).detach(lane); }
 
 bool Node::receive(SegmentId from, Frame frame) {
-  const bool known = frame.type >= FrameType::kOpen && frame.type <= FrameType::kArrived;
-  if (frame.hop + 1U == frame.route.size() && !known) return frame.has(kOptional);
+  // A neighbour answers only for its own frames, or any node could have the lanes of others closed.
+  if (frame.route.size() == 1 && !frame.is_for_an_edge()) return frame.has(kOptional);
   const bool valid = parts_->mesh.receive(parts_->segment(from), std::move(frame), parts_->arrived);
   parts_->take_arrivals();
   return valid;
@@ -66,8 +70,10 @@ bool Node::receive_datagram(SegmentId from, ByteView datagram) {
 }
 
 void Node::Parts::take_arrivals() {
-  for (Frame& frame : arrived)
+  for (Frame& frame : arrived) {
+    if (!sealing.open(frame)) continue;
     frame.type == FrameType::kPacket ? gateway.from_chain(frame) : flows.receive(std::move(frame));
+  }
   arrived.clear();
 }
 
@@ -100,6 +106,7 @@ void Node::reconfigure(Configuration configuration) {
   context.memory.set_limit(context.settings.memory);
   parts_->addresses = std::move(configuration.addresses);
   parts_->mesh.reconfigure(std::move(configuration.directory));
+  parts_->sealing.reconfigure();
   parts_->flows.abort_misplaced();
 }
 
@@ -130,6 +137,8 @@ std::vector<Route> Node::paths_to(NodeId destination) {
 }
 
 RouteState Node::follow(const Route& route) const { return parts_->mesh.topology().follow(id(), route); }
+
+Seal Node::seal_on(const Route& route, NodeId edge) const { return parts_->sealing.seal_on(route, edge); }
 
 bool Node::is_up(NodeId from, SegmentId segment) const {
   return parts_->mesh.topology().is_up(from, segment);

@@ -31,6 +31,7 @@ class Node {
   // In its condition, its transport, its congestion control or its number of lanes.
   std::function<void(const SegmentSnapshot&)> on_segment_changed;
   std::function<void(const RouteMove&)> on_route_moved;
+  std::function<void(const Notice&)> on_notice;
 
   // Lanes. The segment must be one of this node's.
   LanePlan lane_plan(SegmentId segment) const;
@@ -80,6 +81,7 @@ class Node {
   // destination runs an older release.
   std::vector<Route> paths_to(NodeId destination);
   RouteState follow(const Route& route) const;
+  Seal seal_on(const Route& route, NodeId edge) const;
   bool is_up(NodeId from, SegmentId segment) const;
 
   // Lanes and legs charge their buffers, and count their refusals, with the node's own.

@@ -11,8 +11,8 @@ struct Node::Parts {
       : context{std::move(configuration.settings), now},
         addresses(std::move(configuration.addresses)),
         mesh(context, std::move(configuration.directory)),
-        flows(context, addresses, mesh, host),
-        gateway(context, addresses, mesh, flows, host),
+        flows(context, addresses, rules, mesh, sealing, host),
+        gateway(context, addresses, rules, mesh, sealing, flows, host),
         next_tick(now + kTick) {}
 
   Segment& segment(SegmentId id) { return mesh.segments().at(id); }
@@ -20,7 +20,9 @@ struct Node::Parts {
 
   Context context;
   AddressPlan addresses;
+  Rules rules{context, addresses};
   Mesh mesh;
+  Sealing sealing{context, mesh};
   FlowTable flows;
   Gateway gateway;
   Time next_tick;

@@ -39,7 +39,9 @@ NodeSnapshot Node::snapshot() const {
                      .memory_used = {context.memory.used()},
                      .memory_budget = {context.memory.limit()},
                      .counters = context.counters,
-                     .paths = parts_->mesh.path_book().snapshot()};
+                     .paths = parts_->mesh.path_book().snapshot(),
+                     .end_to_end = context.settings.end_to_end,
+                     .shunned_paths = parts_->sealing.shunned_paths()};
   for (const SegmentId id : parts_->mesh.file_order())
     taken.segments.push_back(parts_->segment(id).snapshot());
   return taken;
@@ -58,7 +60,7 @@ std::vector<PeerSnapshot> Node::peers() const {
     const Route route = router.peek(id).value();
     RouteState sum = follow(route);
     peers.push_back({id, state.file_digest, state.leaving, route, std::move(sum.nodes), sum.cost.total(),
-                     state.has(kBonds)});
+                     state.has(kBonds), seal_on(route, id), parts_->mesh.keyring().partners().contains(id)});
   }
   return peers;
 }
@@ -73,6 +75,9 @@ NetworkSnapshot Node::network() const {
     taken.nodes.push_back({node.name,
                            reachable.contains(node.name),
                            {first, first + std::min(std::ssize(node.prefixes), kShownPrefixes)}});
+    const std::optional<Route> route =
+        node.is_partner && other != id() ? parts_->mesh.router().peek(other) : std::nullopt;
+    if (route) taken.nodes.back().seal = seal_on(*route, other);
   }
 
   taken.segments.reserve(settings().segments.size());

@@ -16,6 +16,14 @@ static bool join_reports(const Frame& earlier, Frame& later, MemoryBudget& memor
   return true;
 }
 
+// Nothing in a sealed frame can be changed, so only one that says all that the other does can stand for both.
+static bool replace_sealed(Frame& waiting, Frame& ack) {
+  if (ack.type != FrameType::kAck || ack.flags != waiting.flags || ack.position < waiting.position)
+    return false;
+  waiting = std::move(ack);
+  return true;
+}
+
 bool AckQueue::push(Frame& ack, MemoryBudget& memory) {
   const auto [entry, added] = index_of(ack).try_emplace(ack.flow);
   if (added) {
@@ -23,7 +31,8 @@ bool AckQueue::push(Frame& ack, MemoryBudget& memory) {
     return true;
   }
   Frame& waiting = *entry->second;
-  if (waiting.route != ack.route) return false;
+  if (waiting.route != ack.route || waiting.edge != ack.edge) return false;
+  if (waiting.is_sealed() || ack.is_sealed()) return replace_sealed(waiting, ack);
   if (ack.type == FrameType::kArrived &&
       (ack.position < waiting.position || !join_reports(waiting, ack, memory)))
     return false;

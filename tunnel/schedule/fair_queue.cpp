@@ -2,6 +2,7 @@
 
 #include "tunnel/ip/ecn.hpp"
 #include "tunnel/limits.hpp"
+#include "tunnel/wire/seal.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -42,7 +43,8 @@ void FairQueue::rank(Flow& flow) {
   size_t sheddable = 0;
   if (!flow.empty()) {
     const Frame& last = flow.frames.back().frame;
-    const size_t headers = flow.frames.size() * (last.wire_size() - last.body.size());
+    const size_t headers = flow.frames.size() * (last.wire_size() - last.body.size() +
+                                                 (last.is_sealed() ? Frame::kSealOverhead : 0));
     if (last.type == FrameType::kPacket ? flow.frames.size() > 1
                                         : last.type == FrameType::kData && last.hop > 0)
       sheddable = flow.bytes - std::min(flow.bytes, headers);
@@ -106,7 +108,9 @@ bool FairQueue::survives_wait(Flow& flow, Waiting& packet) {
   if (is_stale(packet)) return false;
   const Duration waited = flow.empty() ? 0s : context_.now - packet.since;
   if (!flow.codel.should_drop(context_.now, waited, parameters_.codel)) return true;
-  std::optional<Slice> marked = mark_congestion(packet.frame.body, context_.memory);
+  std::optional<Slice> marked = packet.frame.is_sealed()
+                                    ? mark_sealed(packet.frame.body, context_.memory)
+                                    : mark_congestion(packet.frame.body, context_.memory);
   if (!marked) return false;
   packet.frame.body = std::move(*marked);
   ++marked_packets_;
@@ -124,12 +128,14 @@ size_t FairQueue::backlog(HostId host, const FlowId& flow) const {
   return queue != nullptr ? queue->bytes : 0;
 }
 
-void FairQueue::cancel(HostId host, const FlowId& flow, uint64_t offset) {
+void FairQueue::cancel(HostId host, const FlowId& flow, uint64_t offset, const Route* only_on) {
   Host* owner = hosts_.find(host);
   Flow* queue = owner != nullptr ? owner->flows.find(flow) : nullptr;
   if (queue == nullptr) return;
   for (auto next = queue->frames.begin(); next != queue->frames.end();) {
-    if (const auto place = next++; place->frame.position >= offset) remove(*owner, *queue, place);
+    const auto place = next++;
+    if (place->frame.position >= offset && (only_on == nullptr || place->frame.route == *only_on))
+      remove(*owner, *queue, place);
   }
 }
 

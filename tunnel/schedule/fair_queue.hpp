@@ -41,7 +41,7 @@ class FairQueue {
   uint64_t marked_packets() const { return marked_packets_; }
 
   // Drops a flow's frames that start at or after `offset`.
-  void cancel(HostId host, const FlowId& flow, uint64_t offset);
+  void cancel(HostId host, const FlowId& flow, uint64_t offset, const Route* only_on = nullptr);
   // Drops the later half of about the longest queue of the whole node that is not its own data, and returns
   // the frame with the lowest offset among them.
   static std::optional<Frame> shed_longest(Context& context);

@@ -164,6 +164,7 @@ void Scheduler::charge_for_bond(const Account& account, size_t body_size) {
 // datagrams, one loss would cost all of it.
 void Scheduler::push_in_pieces(ClassQueue& own, Frame packet) {
   FairQueue& queue = queue_for(own, packet);
+  if (packet.is_sealed()) return queue.push(std::move(packet));
   const Slice body = packet.body;
   const SuperPacket whole(body.view());
   const size_t most =
@@ -275,9 +276,9 @@ size_t Scheduler::backlog(const Account& account, const FlowId& flow) const {
   return own.frames.backlog(account.host, flow) + own.packets.backlog(account.host, flow);
 }
 
-void Scheduler::cancel(const Account& account, const FlowId& flow, uint64_t offset) {
+void Scheduler::cancel(const Account& account, const FlowId& flow, uint64_t offset, const Route* only_on) {
   ClassQueue& own = class_of(account);
-  for (FairQueue* queue : {&own.frames, &own.packets}) queue->cancel(account.host, flow, offset);
+  for (FairQueue* queue : {&own.frames, &own.packets}) queue->cancel(account.host, flow, offset, only_on);
 }
 
 void Scheduler::clear() {

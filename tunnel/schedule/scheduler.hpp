@@ -66,7 +66,7 @@ class Scheduler {
   // For a frame that leaves by another segment of its bond, so that shares and ceilings hold for the sum.
   void charge_for_bond(const Account& account, size_t body_size);
   // As in FairQueue.
-  void cancel(const Account& account, const FlowId& flow, uint64_t offset);
+  void cancel(const Account& account, const FlowId& flow, uint64_t offset, const Route* only_on = nullptr);
   void clear();
 
   SharingReport report() const;

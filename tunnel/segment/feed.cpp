@@ -5,14 +5,18 @@
 namespace shortpipe::tunnel {
 
 std::optional<Frame> Feed::next(bool express, bool bulk) {
-  std::optional<Frame> frame = express ? queue_.pop_express(kinds_) : std::nullopt;
-  if (!frame && bulk) frame = next_bulk();
-  if (frame) note_served(*frame);
-  return frame;
+  for (;;) {
+    std::optional<Frame> frame = express ? queue_.pop_express(kinds_) : std::nullopt;
+    if (!frame && bulk) frame = next_bulk();
+    if (!frame || prepare(*frame)) return frame;
+  }
 }
 
-void Feed::note_served(const Frame& frame) {
+// Sealed only now, a frame waits as a reference to its flow's own bytes, and can still be merged, cut or
+// marked.
+bool Feed::prepare(Frame& frame) {
   if (frame.type == FrameType::kData && frame.hop == 0) served_.push_back(frame.flow);
+  return !frame.awaits_seal || context_.seal(frame);
 }
 
 std::optional<Frame> Feed::next_bulk() {
@@ -20,8 +24,7 @@ std::optional<Frame> Feed::next_bulk() {
   for (;;) {
     std::optional<Frame> frame = queue_.pop_bulk({.packets = datagrams_->has_room()});
     if (!frame || !frame->goes_in_datagram()) return frame;
-    note_served(*frame);
-    datagrams_->send(*frame, false);
+    if (prepare(*frame)) datagrams_->send(*frame, false);
   }
 }
 

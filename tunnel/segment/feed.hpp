@@ -13,8 +13,9 @@ class Feed {
  public:
   // With `datagrams`, packets and protected frames whose turn comes first leave by those meanwhile. So one
   // order holds for both carriers of a mixed segment.
-  Feed(Scheduler& queue, FrameKinds kinds, std::vector<FlowId>& served, QuicCarrier* datagrams = nullptr)
-      : queue_(queue), kinds_(kinds), served_(served), datagrams_(datagrams) {}
+  Feed(Context& context, Scheduler& queue, FrameKinds kinds, std::vector<FlowId>& served,
+       QuicCarrier* datagrams = nullptr)
+      : context_(context), queue_(queue), kinds_(kinds), served_(served), datagrams_(datagrams) {}
 
   // For a lane that takes express frames, bulk ones, or both.
   std::optional<Frame> next(bool express, bool bulk);
@@ -22,8 +23,10 @@ class Feed {
 
  private:
   std::optional<Frame> next_bulk();
-  void note_served(const Frame& frame);
+  // False if it cannot leave after all.
+  bool prepare(Frame& frame);
 
+  Context& context_;
   Scheduler& queue_;
   FrameKinds kinds_;
   std::vector<FlowId>& served_;

@@ -33,10 +33,8 @@ bool QuicCarrier::on_lost(LaneSlot& slot) {
 }
 
 bool QuicCarrier::admits_to_datagrams(const Frame& frame) {
-  using enum FrameType;
-  const bool is_awaited = frame.type == kOpen || frame.type == kOpened || frame.type == kFin ||
-                          (frame.type == kData && (frame.has(kShort) || frame.has(kLight)));
-  if (!is_awaited || !up() || protection_.current().repairs == 0 || frame.wire_size() > kMaxFrameBody)
+  if (!frame.may_be_protected() || !up() || protection_.current().repairs == 0 ||
+      frame.wire_size() > kMaxFrameBody)
     return false;
   // Bursts leave room for the small frames, which gain most for their size.
   const bool is_small = frame.wire_size() <= kLightTraffic;

@@ -11,6 +11,7 @@ Segment::Segment(Context& context, const Settings::Segment& settings)
     : context_(context),
       settings_(settings),
       id_(segment_id(settings.between[0], settings.between[1], settings.name)),
+      peer_id_(node_id(peer())),
       queue_(context, settings.pinned.rate),
       tuner_(settings_.pinned, context.settings.abilities, context.now),
       measured_at_(context.now) {
@@ -91,9 +92,11 @@ Activity Segment::activity() const {
   return activity == Activity::kDormant && is_metered() ? Activity::kResting : activity;
 }
 
-// A metered segment passes MEASURE on for the segments beyond it, but does not wake for that.
+// A metered segment passes MEASURE on for the segments beyond it, but does not wake for that. No
+// segment does for a handshake, since most of those are made ahead of need.
 void Segment::note_use(const Frame& frame) {
-  if (frame.type != FrameType::kMeasure || !is_metered()) health_.on_used(context_.now);
+  if (frame.type != FrameType::kKeying && (frame.type != FrameType::kMeasure || !is_metered()))
+    health_.on_used(context_.now);
 }
 
 void Segment::choose_transport() {
@@ -149,14 +152,14 @@ void Segment::transmit(std::vector<FlowId>& served) {
   if (queue_.empty()) {
     padding_waits_ = lead().warm_up();
   } else if (transport_.in_use() == Transport::kMixed) {
-    Feed packets(queue_, {.frames = false}, served);
-    Feed frames(queue_, {.packets = false}, served, &quic_);
+    Feed packets(context_, queue_, {.frames = false}, served);
+    Feed frames(context_, queue_, {.packets = false}, served, &quic_);
     quic_.send_express(packets);
     tcp_.send_express(frames);
     tcp_.send_bulk(frames);
     quic_.send_bulk(packets);
   } else {
-    Feed feed(queue_, {}, served);
+    Feed feed(context_, queue_, {}, served);
     lead().send_express(feed);
     lead().send_bulk(feed);
   }

@@ -33,6 +33,7 @@ class Segment {
   const std::string& peer() const {
     return settings_.between[settings_.between[0] == context_.settings.self ? 1 : 0];
   }
+  NodeId peer_id() const { return peer_id_; }
   const Place& place() const { return place_; }
   bool up() const { return tcp_.up() || quic_.up(); }
   Time up_since() const { return transport_.up_since(); }
@@ -105,6 +106,7 @@ class Segment {
   Context& context_;
   Settings::Segment settings_;
   SegmentId id_;
+  NodeId peer_id_;
   Place place_;
   uint32_t breaks_ = 0;
   Hello peer_hello_;

@@ -27,7 +27,7 @@ SegmentState Segment::state() const {
       rate && (choices.holds_rate() || (!measured.was_full && *rate < hoped_rate(measured.capacity)));
   const Rate promised = rate_is_limit ? *rate * (1 - std::min(measured.loss, 0.5)) : Rate();
   return {.id = id_,
-          .peer = node_id(peer()),
+          .peer = peer_id_,
           .up = up(),
           .breaks = breaks_,
           .min_rtt = measured.min_rtt,

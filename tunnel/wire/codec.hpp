@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <string>
@@ -47,6 +48,10 @@ class Writer {
   void put(ByteView bytes) {
     put(static_cast<uint16_t>(bytes.size()));
     out_.insert(out_.end(), bytes.begin(), bytes.end());
+  }
+  template <size_t kSize>
+  void put(const std::array<uint8_t, kSize>& bytes) {
+    std::ranges::copy(bytes, std::back_inserter(out_));
   }
   template <class List>
     requires requires(List list) { list.push_back({}); }
@@ -118,6 +123,10 @@ class Reader {
     if (!ok_) return;
     bytes = in_.first(size);
     in_ = in_.subspan(size);
+  }
+  template <size_t kSize>
+  void get(std::array<uint8_t, kSize>& bytes) {
+    for (uint8_t& byte : bytes) get(byte);
   }
   template <class List>
     requires requires(List list) { list.push_back({}); }

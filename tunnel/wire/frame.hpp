@@ -28,20 +28,23 @@ enum class FrameType : uint8_t {
   // From edge to edge.
   kOpen = 16,  // position: as in MOVE
   kOpened = 17,
-  kData = 18,     // position: the offset of the body in its stream
-  kAck = 19,      // position: bytes written to the socket
-  kFin = 20,      // position: the size of the stream
-  kReset = 21,    // position: the size of the stream that is still to be delivered
-  kLost = 22,     // position: the first offset that a node short of memory dropped
-  kPacket = 23,   // position: a sequence number, set anew on each segment
-  kMove = 24,     // position: how often the flow has changed its route; this frame comes by the new one
-  kMeasure = 25,  // asks each node that it passes to find its segments' rates
-  kArrived = 26,  // position: as in ACK. It lists the DATA that came by its route
+  kData = 18,       // position: the offset of the body in its stream
+  kAck = 19,        // position: bytes written to the socket
+  kFin = 20,        // position: the size of the stream
+  kReset = 21,      // position: the size of the stream that is still to be delivered
+  kLost = 22,       // position: the first offset that a node short of memory dropped
+  kPacket = 23,     // position: a sequence number, set anew on each segment
+  kMove = 24,       // position: how often the flow has changed its route; this frame comes by the new one
+  kMeasure = 25,    // asks each node that it passes to find its segments' rates
+  kArrived = 26,    // position: as in ACK. It lists the DATA that came by its route
+  kKeying = 27,     // a step of two edges' handshake. position: the generation of their session
+  kComplaint = 28,  // its sender has had to drop frames that came by the route in its body
 };
 
 enum FrameFlag : uint8_t {
   kNoFlags = 0,
   kOptional = 1,      // a node that does not know the type skips the frame
+  kSealed = 1,        // the same bit, on a type that can be sealed
   kLight = 2,         // DATA, PACKET: its flow sends little. OPEN, RESET: it uses its host's share
   kFinished = 4,      // ACK: the FIN was delivered too. RESET: the stream had ended cleanly
   kProbe = 8,         // ACK: answer with RESET if the flow is unknown
@@ -61,13 +64,29 @@ struct Frame {
   Slice body;
   Account account;
 
+  // Not on the wire.
+  std::optional<NodeId> edge;  // whom it is for. Once it has arrived: whom it is from, if that is proven
+  bool awaits_seal = false;    // it is sealed as it leaves its first queue
+
   static constexpr size_t kFixedHeaderSize = 44;
+  static constexpr size_t kSealOverhead = 27;
 
   bool has(FrameFlag flag) const { return (flags & flag) != 0; }
   bool carries_payload() const { return type == FrameType::kData || type == FrameType::kPacket; }
   bool has_several_paths() const { return carries_payload() && (has(kBonded) || has(kDuplicated)); }
   bool goes_in_datagram() const { return type == FrameType::kPacket || has(kInDatagram); }
-  size_t wire_size() const { return kFixedHeaderSize + sizeof(SegmentId) * route.size() + body.size(); }
+  // Somebody is waiting for it, so it is worth error correction.
+  bool may_be_protected() const {
+    using enum FrameType;
+    return type == kOpen || type == kOpened || type == kFin ||
+           (type == kData && (has(kShort) || has(kLight)));
+  }
+  bool is_for_an_edge() const { return type >= FrameType::kOpen && type <= FrameType::kComplaint; }
+  bool is_sealed() const { return has(kSealed) && is_for_an_edge() && type != FrameType::kMeasure; }
+  size_t wire_size() const {
+    return kFixedHeaderSize + sizeof(SegmentId) * route.size() + body.size() +
+           (awaits_seal ? kSealOverhead : 0);
+  }
 };
 
 // Appends all but the body.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/address.hpp"
+#include "base/keys.hpp"
 #include "base/units.hpp"
 #include "tunnel/wire/ids.hpp"
 #include "tunnel/wire/transport_state.hpp"
@@ -23,6 +24,8 @@ enum Capability : uint32_t {
   kRepeatsEnds = 4,       // see UnconfirmedEnds
   kChoosesTransport = 8,  // it follows `transport: auto`, and takes stamps, PROTECTED and MEASURE
   kBonds = 16,            // it reports arrivals, drops the copies of packets, and answers over several paths
+  kSigns = 32,            // its announcements
+  kSeals = 64,            // its file does not say `end_to_end: off`
   // Set by a node on the way, which had to leave out segments that are up.
   kIsCutShort = 1U << 31,
 };
@@ -52,6 +55,13 @@ struct Needs {
   void fields(auto& io) { io(bulk_lanes, receive_buffer, max_segment_size); }
   bool operator==(const Needs&) const = default;
 };
+
+// Which key a node signs with, in its neighbour's word. It tells a forgery from a key that a file lacks.
+enum class KeyHint : uint16_t { kUnknown = 0, kNone = 1 };
+
+inline KeyHint hint_of(const PublicKey& key) {
+  return static_cast<KeyHint>(std::max(key.bytes[0] << 8 | key.bytes[1], 2));
+}
 
 // One direction of a segment, as its sender sees it.
 struct SegmentState {
@@ -84,20 +94,29 @@ struct SegmentState {
   bool metered = false;  // and not a standby segment in the file. `standby` is set too, for the first release
   SegmentId shared_queue{};  // the same for those of this node's segments that pass one bottleneck; else zero
 
+  KeyHint peer_key{};
+
   void fields(auto& io) {
+    first_fields(io);
+    if (!io.is_reading() && !metered && shared_queue == SegmentId() && peer_key == KeyHint::kUnknown) return;
+    io.optional(metered, shared_queue);
+    io.optional(peer_key);
+  }
+  // Those that the first release keeps when it sends a STATE again.
+  void first_fields(auto& io) {
     io(id, peer, up, breaks, min_rtt, transit_time, capacity, was_full);
     io(standby, silent, degraded, settling, speed, loss, rtt, sending, congestion, buffer, lanes);
     io.optional(transport_state);
-    if (io.is_reading() || metered || shared_queue != SegmentId()) io.optional(metered, shared_queue);
   }
   // All that must be flooded at once when it changes.
   auto shape() const {
-    return std::tuple(id, up, breaks, standby, silent, degraded, settling, metered, shared_queue);
+    return std::tuple(id, up, breaks, standby, silent, degraded, settling, metered, shared_queue, peer_key);
   }
 };
 
 // A STATE holds its node's capabilities as a segment with this identifier, which is down and leads back to
 // the node. A field at the end would not do: the first release drops those when it sends a STATE again.
+// For the same reason, the node's signature stands in this record's `congestion`.
 inline constexpr SegmentId kCapabilityRecord{0};
 
 inline SegmentState capability_record(NodeId node, uint32_t capabilities) {
@@ -113,6 +132,7 @@ struct NodeState {
   std::vector<SegmentState> segments;  // by identifier
   bool leaving = false;
   uint64_t file_digest = 0;
+  std::optional<PublicKey> signer;  // not on the wire: the key of this node's file that has signed it
 
   void fields(auto& io) { io(node, incarnation, started, sequence, segments, leaving, file_digest); }
   bool has(Capability capability) const {

@@ -3,7 +3,7 @@
 import { show } from "./dom.js";
 import * as format from "./format.js";
 import { drawMap } from "./map.js";
-import { detail, flowTable, pathTable, segmentTable, shares, tiles } from "./panels.js";
+import { detail, flowTable, pathTable, sealingTable, segmentTable, shares, tiles } from "./panels.js";
 import { loadOf } from "./segment.js";
 
 const byId = (id) => document.getElementById(id);
@@ -42,6 +42,7 @@ function render({ network, history, flows, segment, segmentHistory, sharing }) {
   showState(network.state, network.state === "ready");
   show(byId("tiles"), tiles(network, history));
   show(byId("map"), [drawMap(network, chosen, width)]);
+  show(byId("sealing"), sealingTable(network));
   show(byId("paths"), pathTable(network));
   show(byId("detail"), segment ? detail(segment, segmentHistory, width) : []);
   show(byId("sharing"), sharing ? shares(network.node, sharing, width) : []);

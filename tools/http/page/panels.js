@@ -67,6 +67,25 @@ function table(columns, rows) {
 const remark = (text) => html("p", { class: "faint" }, text);
 const numbers = (...titles) => titles.map((title) => [title, "number"]);
 
+// Nothing on a transit node. What is not sealed comes first.
+export function sealingTable({ end_to_end, nodes, shunned_paths }) {
+  const edges = nodes.filter(({ sealed }) => sealed !== null).sort((a, b) => a.sealed - b.sealed);
+  if (edges.length + shunned_paths.length === 0) return [];
+  const unsealed = end_to_end === "required" ? ["refused", "down"] : ["not sealed", "lossy"];
+  const rows = edges.slice(0, MOST_PATH_ROWS).map((edge) => ({
+    cells: [edge.name, edge.sealed ? ["sealed", "up"] : unsealed, [edge.sealing_reason, "faint"]],
+  }));
+  const hidden = edges.length - rows.length;
+  return [
+    html("div", { class: "heading" }, html("h2", {}, "Sealing"),
+      html("span", { class: "faint" }, `end_to_end: ${end_to_end}`)),
+    html("div", { class: "scrolls" }, table([["Edge"], ["Traffic"], ["Why", "why"]], rows)),
+    hidden > 0 && remark(`The metrics have ${format.count(hidden)} more.`),
+    ...shunned_paths.map(({ chain, left_s }) => html("p", { class: "down" },
+      `Shunned for ${format.age(left_s)} more, as it delivers bad frames: ${chain.join(" → ")}`)),
+  ].filter(Boolean);
+}
+
 // Nothing, unless this edge bonds or duplicates.
 export function pathTable({ paths, older_nodes }) {
   if (paths.length + older_nodes.length === 0) return [];
@@ -106,12 +125,14 @@ export function flowTable(flows) {
   if (flows === null) return [remark("Measuring…")];
   if (flows.length === 0) return [remark("None at the moment.")];
   return [table(
-    [["Source"], ["Destination"], ["Chain"], ...numbers("Sending", "Receiving", "Sent", "Received", "Age")],
+    [["Source"], ["Destination"], ["Chain"], ...numbers("Sending", "Receiving", "Sent", "Received", "Age"),
+      ["Sealed"]],
     flows.map((flow) => ({
       cells: [flow.source, flow.forward ? `forward ${flow.forward}` : flow.destination,
         [waysOf(flow), "faint"],
         format.rate(flow.sending_bps), format.rate(flow.receiving_bps),
-        format.size(flow.sent_bytes), format.size(flow.received_bytes), format.age(flow.age_s)],
+        format.size(flow.sent_bytes), format.size(flow.received_bytes), format.age(flow.age_s),
+        flow.sealed ? "yes" : ["no", "lossy"]],
     })))];
 }
 

@@ -1,8 +1,8 @@
-#include "relay/lane/vaes_gcm.hpp"
+#include "crypto/vaes_gcm.hpp"
 
 #ifndef SHORTPIPE_HAS_IPSEC_MB
 
-std::unique_ptr<shortpipe::relay::VaesGcm> shortpipe::relay::VaesGcm::make(Key /*key*/) { return nullptr; }
+std::unique_ptr<shortpipe::crypto::VaesGcm> shortpipe::crypto::VaesGcm::make(Key /*key*/) { return nullptr; }
 
 #else
 
@@ -12,7 +12,7 @@ std::unique_ptr<shortpipe::relay::VaesGcm> shortpipe::relay::VaesGcm::make(Key /
 #include <algorithm>
 #include <array>
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 namespace {
 
 using Library = std::unique_ptr<IMB_MGR, decltype(&free_mb_mgr)>;
@@ -79,6 +79,6 @@ std::unique_ptr<VaesGcm> VaesGcm::make(Key key) {
   return library ? std::make_unique<LibraryGcm>(*library, key) : nullptr;
 }
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto
 
 #endif

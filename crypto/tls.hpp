@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "base/slice.hpp"
-#include "relay/lane/fast_cipher.hpp"
-#include "relay/lane/tls_session.hpp"
+#include "crypto/fast_cipher.hpp"
+#include "crypto/tls_session.hpp"
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 
 // One TLS 1.3 session between buffers. With no socket of its own, many records share one system call.
 class Tls {
@@ -25,6 +25,8 @@ class Tls {
   bool failed() const { return error_ != 0; }
   bool refused_key() const { return session_.refused_key(); }
   std::string error() const;
+  // Once it is established: keying material that only its two ends can derive, as in RFC 5705.
+  void export_secret(std::string_view label, ByteView context, Space secret) const;
 
  private:
   int receive(gnutls_packet_t& record);
@@ -38,4 +40,4 @@ class Tls {
   int error_ = 0;
 };
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

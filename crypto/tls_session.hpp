@@ -3,15 +3,15 @@
 #include <functional>
 
 #include "base/transport.hpp"
-#include "relay/lane/identity.hpp"
+#include "crypto/identity.hpp"
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 
 // A GnuTLS session that shows this node's key, and accepts a peer only for the key that it shows.
 class TlsSession {
  public:
   enum class Role { kClient, kServer };
-  using KeyCheck = std::function<bool(const config::PublicKey&)>;
+  using KeyCheck = std::function<bool(const PublicKey&)>;
 
   static constexpr const char* kWrongKey = "its key is not the one in the network file";
   static constexpr const char* kOwnKeyRefused = "it does not accept this node's key";
@@ -33,4 +33,4 @@ class TlsSession {
   bool refused_key_ = false;
 };
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

@@ -5,16 +5,16 @@
 #include <memory>
 #include <optional>
 
+#include "base/keys.hpp"
 #include "base/transport.hpp"
-#include "config/keys.hpp"
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 
 // A node's key in a self-signed certificate, and its TLS settings. Peers look only at the key inside, so
 // names and dates in the certificate mean nothing.
 class Identity {
  public:
-  explicit Identity(const config::PrivateKey& key);
+  explicit Identity(const PrivateKey& key);
 
   gnutls_certificate_credentials_t credentials() const { return credentials_.get(); }
   gnutls_priority_t priorities(Transport transport) const {
@@ -30,6 +30,6 @@ class Identity {
   std::array<uint8_t, 32> token_secret_{};
 };
 
-std::optional<config::PublicKey> key_in_certificate(const gnutls_datum_t& certificate);
+std::optional<PublicKey> key_in_certificate(const gnutls_datum_t& certificate);
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

@@ -1,8 +1,8 @@
-#include "relay/lane/tls_session.hpp"
+#include "crypto/tls_session.hpp"
 
 #include <new>
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 
 TlsSession::TlsSession(Identity identity, Transport transport, Role role, KeyCheck is_welcome)
     : identity_(std::move(identity)), is_welcome_(std::move(is_welcome)) {
@@ -28,4 +28,4 @@ int TlsSession::check_key() {
   return refused_key_ ? GNUTLS_E_CERTIFICATE_ERROR : 0;
 }
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

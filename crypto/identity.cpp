@@ -1,4 +1,4 @@
-#include "relay/lane/identity.hpp"
+#include "crypto/identity.hpp"
 
 #include <fmt/core.h>
 #include <gnutls/abstract.h>
@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-namespace shortpipe::relay {
+#include "crypto/signature.hpp"
+
+namespace shortpipe::crypto {
 namespace {
 
 constexpr const char* kPriorities =
@@ -33,12 +35,12 @@ std::shared_ptr<gnutls_priority_st> parse_priorities(const std::string& text) {
 
 }  // namespace
 
-Identity::Identity(const config::PrivateKey& key)
+Identity::Identity(const PrivateKey& key)
     : credentials_(make(gnutls_certificate_allocate_credentials, gnutls_certificate_free_credentials)),
       tcp_priorities_(parse_priorities(kPriorities)),
       quic_priorities_(parse_priorities(std::string(kPriorities) + ":%DISABLE_TLS13_COMPAT_MODE")) {
-  config::PrivateKey secret = key;
-  config::PublicKey open = config::public_key_of(key);
+  PrivateKey secret = key;
+  PublicKey open = public_key_of(key);
   const gnutls_datum_t seed{secret.seed.data(), sizeof secret.seed};
   const gnutls_datum_t point{open.bytes.data(), sizeof open.bytes};
   const auto signer = make(gnutls_x509_privkey_init, gnutls_x509_privkey_deinit);
@@ -61,7 +63,7 @@ Identity::Identity(const config::PrivateKey& key)
                            token_secret_.data()));
 }
 
-std::optional<config::PublicKey> key_in_certificate(const gnutls_datum_t& certificate) {
+std::optional<PublicKey> key_in_certificate(const gnutls_datum_t& certificate) {
   const auto key = make(gnutls_pubkey_init, gnutls_pubkey_deinit);
   gnutls_ecc_curve_t curve{};
   gnutls_datum_t point{};
@@ -70,10 +72,10 @@ std::optional<config::PublicKey> key_in_certificate(const gnutls_datum_t& certif
     return std::nullopt;
   }
   const std::unique_ptr<uint8_t, gnutls_free_function> bytes(point.data, gnutls_free);
-  config::PublicKey found;
+  PublicKey found;
   if (curve != GNUTLS_ECC_CURVE_ED25519 || point.size != found.bytes.size()) return std::nullopt;
   std::copy_n(bytes.get(), point.size, found.bytes.begin());
   return found;
 }
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

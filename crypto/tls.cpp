@@ -1,9 +1,10 @@
-#include "relay/tcp/tls.hpp"
+#include "crypto/tls.hpp"
 
 #include <algorithm>
 #include <cerrno>
+#include <stdexcept>
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 
 Tls::Tls(const Identity& identity, TlsSession::Role role, TlsSession::KeyCheck is_welcome)
     : session_(identity, Transport::kTcp, role, std::move(is_welcome)) {
@@ -62,6 +63,13 @@ void Tls::encrypt(ByteView plaintext) {
   }
 }
 
+void Tls::export_secret(std::string_view label, ByteView context, Space secret) const {
+  const int result = gnutls_prf_rfc5705(session_.get(), label.size(), label.data(), context.size(),
+                                        reinterpret_cast<const char*>(context.data()), secret.size(),
+                                        reinterpret_cast<char*>(secret.data()));
+  if (result < 0) throw std::runtime_error(std::string("export a TLS secret: ") + gnutls_strerror(result));
+}
+
 void Tls::fail(int error) {
   error_ = error;
   gnutls_alert_send_appropriate(session_.get(), error);
@@ -76,4 +84,4 @@ std::string Tls::error() const {
   return std::string("TLS: ") + gnutls_strerror(error_);
 }
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

@@ -1,4 +1,4 @@
-#include "relay/lane/fast_cipher.hpp"
+#include "crypto/fast_cipher.hpp"
 
 #include <dlfcn.h>
 #include <gnutls/crypto.h>
@@ -6,7 +6,7 @@
 #include <array>
 #include <unordered_map>
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 namespace {
 
 // A lane lives on one thread.
@@ -79,10 +79,10 @@ const VaesGcm* RecordKeys::find(Direction direction, VaesGcm::Nonce nonce) {
 
 uint64_t fast_cipher_calls() { return calls; }
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto
 
 using namespace shortpipe;
-using namespace shortpipe::relay;
+using namespace shortpipe::crypto;
 
 int gnutls_aead_cipher_init(gnutls_aead_cipher_hd_t* handle, gnutls_cipher_algorithm_t cipher,
                             const gnutls_datum_t* key) {

@@ -4,7 +4,7 @@
 
 #include "base/slice.hpp"
 
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 
 // AES-128-GCM under one key, from intel-ipsec-mb, which uses the processor's vector AES instructions.
 class VaesGcm {
@@ -26,4 +26,4 @@ class VaesGcm {
   virtual bool open(Nonce nonce, ByteView header, ByteView sealed, uint8_t* plain) const = 0;
 };
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto

@@ -2,14 +2,14 @@
 
 #include <gnutls/gnutls.h>
 
-#include "relay/lane/vaes_gcm.hpp"
+#include "crypto/vaes_gcm.hpp"
 
 // GnuTLS has no AES-GCM for VAES, and since 3.7 no way to register one. But its record layer and ngtcp2 both
 // reach the cipher through the public gnutls_aead_cipher_* functions. So this program defines those itself.
 // A call whose key is known goes to VaesGcm, and any other goes on to GnuTLS.
 //
 // QUIC's keys pass through gnutls_aead_cipher_init. Those of TLS records do not, and RecordKeys finds them.
-namespace shortpipe::relay {
+namespace shortpipe::crypto {
 
 // The keys of one TLS 1.3 session's records.
 class RecordKeys {
@@ -38,4 +38,4 @@ class RecordKeys {
 // How many records and packets VaesGcm has sealed or opened on this thread.
 uint64_t fast_cipher_calls();
 
-}  // namespace shortpipe::relay
+}  // namespace shortpipe::crypto
