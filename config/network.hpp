@@ -23,6 +23,9 @@ inline constexpr unsigned kMaxLanes = 32;
 // What becomes of traffic for the other nodes while the daemon is not running.
 enum class WhenDown : uint8_t { kDirect, kBlock };
 
+// And of that for a node that cannot be reached.
+enum class WhenUnreachable : uint8_t { kRefuse, kDirect };
+
 struct Node {
   std::string name;
   std::vector<PublicKey> public_keys;  // two while rotating; none only in a lab file
@@ -32,12 +35,19 @@ struct Node {
   std::vector<Prefix> subnets;
   bool masquerade = false;
   bool internet = false;                    // only on a node that has hosts, like the next two
-  std::optional<std::string> internet_via;  // another node, which has `internet`
+  std::optional<std::string> internet_via;  // another node or a site, which has `internet`
   WhenDown when_down = WhenDown::kDirect;
   Bytes memory = 512_MiB;
   std::optional<Endpoint> http;
   WrittenAt written_at;
+  std::string site;                     // empty, or unlike any node's name. All of its nodes spell it alike
+  std::optional<IpAddress> virtual_ip;  // the same for all of a site's nodes
+  std::optional<uint32_t> export_routes;
+  WhenUnreachable when_unreachable = WhenUnreachable::kRefuse;
 
+  bool answers_to(std::string_view node_or_site) const {
+    return name == node_or_site || site == node_or_site;
+  }
   bool has_hosts() const { return !ips.empty() || !subnets.empty(); }
   bool operator==(const Node&) const = default;
 };
@@ -69,7 +79,7 @@ struct Forward {
   std::string name;
   std::string entry;
   Endpoint listen;
-  std::string exit;  // never the entry
+  std::string exit;  // a node or a site; never the entry, nor its site
   HostPort to;
   std::vector<Prefix> allow;  // empty: anyone
   std::optional<Chain> chain;

@@ -59,7 +59,7 @@ void Reader::read_forward(const Field& map) {
     fields["name"].refuse(fmt::format("another forward is already named {}", quote(*name)));
   }
   const auto entry = read_node_name(fields.required("entry"));
-  const auto exit = read_node_name(fields.required("exit"));
+  const auto exit = read_node_or_site(fields.required("exit"));
   const auto listen = fields.required("listen").parse([](auto text) { return parse_listen(text, {}); });
   const auto to = fields.required("to").parse([](auto text) { return parse_host_port(text, {}); });
   auto allow = fields["allow"].parse_each(parse_prefix);
@@ -76,12 +76,18 @@ void Reader::read_forward(const Field& map) {
   if (entry && listen)
     check_listener(network_, network_.nodes[facts(*entry).index], *listen, fields["listen"]);
   if (!entry || !exit) return;
-  if (chain && chain->nodes.front() == *exit) chain = chain->reversed();
-  if (*entry == *exit) {
-    fields["exit"].refuse(fmt::format("{} is also the entry; a forward leads to another node", *exit));
-  } else if (chain && (chain->nodes.front() != *entry || chain->nodes.back() != *exit)) {
+  const std::vector<const Node*> exits = nodes_named(*exit);
+  const auto is_exit = [&](const std::string& node) {
+    return std::ranges::count(exits, node, &Node::name) > 0;
+  };
+  const auto is_joined = [&](const Node* node) { return facts(node->name).island == facts(*entry).island; };
+  if (chain && is_exit(chain->nodes.front())) chain = chain->reversed();
+  if (is_exit(*entry)) {
+    fields["exit"].refuse(fmt::format("{} {} the entry; a forward leads to another node", *exit,
+                                      *entry == *exit ? "is also" : "includes"));
+  } else if (chain && (chain->nodes.front() != *entry || !is_exit(chain->nodes.back()))) {
     fields["chain"].refuse(fmt::format("must lead from the entry, {}, to the exit, {}", *entry, *exit));
-  } else if (segments_known_ && facts(*entry).island != facts(*exit).island) {
+  } else if (segments_known_ && std::ranges::none_of(exits, is_joined)) {
     fields["exit"].refuse(fmt::format("no segments lead from {} to {}", *entry, *exit));
   }
   if (name && listen && to) {

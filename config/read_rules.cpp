@@ -20,13 +20,15 @@ bool has_ports(uint8_t protocol) {
 void Reader::read_ends(const Field& list, std::vector<Prefix>& prefixes, std::vector<std::string>& nodes) {
   for (const Field& item : list.one_or_more()) {
     const std::string text = item.is_text() ? *item.parse(lower_case) : "";
-    const bool is_name = facts_.contains(text) && !Prefix::parse(text);
+    const bool is_name = (facts_.contains(text) || sites_.contains(text)) && !Prefix::parse(text);
     // What could be neither gets the message for an address.
     if (!is_name && (text.find_first_of(":/") != std::string::npos || text.empty() ||
                      std::isalpha(static_cast<unsigned char>(text[0])) == 0)) {
       if (const std::optional<Prefix> prefix = item.parse(parse_prefix)) prefixes.push_back(*prefix);
-    } else if (const std::optional<std::string> node = read_node_name(item)) {
-      nodes.push_back(*node);
+    } else if (const std::optional<std::string> name = read_node_or_site(item)) {
+      for (const Node* node : nodes_named(*name)) {
+        if (std::ranges::count(nodes, node->name) == 0) nodes.push_back(node->name);
+      }
     }
   }
 }

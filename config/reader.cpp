@@ -49,7 +49,21 @@ std::string Reader::unknown_node(std::string_view name) const {
   std::vector<std::string_view> names;
   names.reserve(network_.nodes.size());
   for (const Node& node : network_.nodes) names.emplace_back(node.name);
+  for (const auto& [key, site] : sites_) names.emplace_back(site.name);
   return fmt::format("unknown node {}{}", quote(name), suggest(name, names));
+}
+
+std::optional<std::string> Reader::read_node_or_site(const Field& field) {
+  const auto site = field.is_text() ? sites_.find(*field.parse(lower_case)) : sites_.end();
+  return site != sites_.end() ? site->second.name : read_node_name(field);
+}
+
+std::vector<const Node*> Reader::nodes_named(const std::string& node_or_site) const {
+  const auto site = sites_.find(lower_case(node_or_site));
+  if (site == sites_.end()) return {&network_.nodes[facts(node_or_site).index]};
+  std::vector<const Node*> nodes;
+  for (const size_t index : site->second.nodes) nodes.push_back(&network_.nodes[index]);
+  return nodes;
 }
 
 std::optional<std::string> Reader::read_node_name(const Field& field) {
@@ -58,6 +72,10 @@ std::optional<std::string> Reader::read_node_name(const Field& field) {
   if (!name) return std::nullopt;
   if (const auto found = facts_.find(lower_case(*name)); found != facts_.end()) {
     return network_.nodes[found->second.index].name;
+  }
+  if (sites_.contains(lower_case(*name))) {
+    field.refuse(fmt::format("{} is a site; name one of its nodes here", quote(*name)));
+    return std::nullopt;
   }
   // Aliases can repeat one bad name without end, and the search for a mend is slow.
   if (unknown_names_.insert(field.place()).second) field.refuse(unknown_node(*name));

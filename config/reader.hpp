@@ -45,7 +45,8 @@ class Reader {
   void read_edge_settings(const Field& map, Node& node);
   void read_subnets(const Field& subnets, Node& node);
   void read_ips(const Field& ips, Node& node);
-  const std::pair<const Prefix, Claim>* overlapping_subnet(const Prefix& prefix) const;
+  void read_site(const Fields& fields, Node& node);
+  void settle_site(const Field& map, Node& node);
 
   void read_classes(const Field& classes);
   const TrafficClass* find_class(std::string_view name) const;
@@ -74,13 +75,21 @@ class Reader {
   void mark_island(const std::string& node, size_t island);
 
   std::optional<std::string> read_node_name(const Field& field);  // as `nodes` spells it
+  std::optional<std::string> read_node_or_site(const Field& field);
+  std::vector<const Node*> nodes_named(const std::string& node_or_site) const;
   NodeFacts& facts_to_fill(std::string_view node);
 
   Purpose purpose_;
   Network network_;
   std::map<std::string, NodeFacts> facts_;  // by name in lower case
   std::map<PublicKey, Claim> keys_;
-  std::map<Prefix, Claim> subnets_;  // no two overlap
+  std::multimap<Prefix, Claim> subnets_;
+  struct Site {
+    std::string name;
+    std::vector<size_t> nodes;  // in Network::nodes
+    std::optional<std::pair<IpAddress, Claim>> virtual_ip;
+  };
+  std::map<std::string, Site> sites_;  // by name in lower case
   std::map<IpAddress, Claim> ips_;
   std::map<std::string, size_t> named_segments_;  // in lower case, to their place in Network::segments
   std::set<Ends> unnamed_segments_;               // each sorted

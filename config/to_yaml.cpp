@@ -80,6 +80,9 @@ std::string line_of(const Node& node) {
   map.add("public_key", node.public_keys).add("address", node.address).add("listen", node.listen);
   map.add("ip", node.ips).add("subnets", node.subnets).add("memory", node.memory);
   map.add("internet_via", node.internet_via).add("http", node.http);
+  map.add("virtual_ip", node.virtual_ip).add("export_routes", node.export_routes);
+  if (!node.site.empty()) map.add("site", node.site);
+  if (node.when_unreachable == WhenUnreachable::kDirect) map.raw("when_unreachable", "direct");
   if (node.masquerade) map.raw("masquerade", "true");
   if (node.internet) map.raw("internet", "true");
   if (node.when_down == WhenDown::kBlock) map.raw("when_down", "block");

@@ -178,6 +178,20 @@ Opening parse_opening(std::string_view text) {
 
 Paths parse_paths(std::string_view text) { return static_cast<Paths>(parse_choice(text, kPathsNames)); }
 
+WhenUnreachable parse_when_unreachable(std::string_view text) {
+  return static_cast<WhenUnreachable>(parse_choice(text, kWhenUnreachableNames));
+}
+
+uint32_t parse_table(std::string_view text) {
+  const std::optional<unsigned> table = as_integer(text, 1, UINT32_MAX, 10);
+  if (!table)
+    refuse(text, "is not the number of a routing table; write one that the host does not use, such as 100");
+  // The kernel's default, main and local tables, and an edge's own.
+  if ((*table >= 253 && *table <= 255) || (*table >= 7443 && *table <= 7445))
+    refuse(text, "is a table that routes this host's traffic; choose another, such as 100");
+  return *table;
+}
+
 WhenDown parse_when_down(std::string_view text) {
   return static_cast<WhenDown>(parse_choice(text, kWhenDownNames));
 }

@@ -10,10 +10,11 @@
 // The network file's single values. Each parser throws an InputError that says what to write instead.
 namespace shortpipe::config {
 
-inline constexpr std::string_view kModeNames[] = {"split", "tunnel", "reject"};   // in the order of Mode
-inline constexpr std::string_view kOpeningNames[] = {"confirmed", "early"};       // and of Opening
-inline constexpr std::string_view kPathsNames[] = {"best", "bond", "duplicate"};  // and of Paths
-inline constexpr std::string_view kWhenDownNames[] = {"direct", "block"};         // and of WhenDown
+inline constexpr std::string_view kModeNames[] = {"split", "tunnel", "reject"};    // in the order of Mode
+inline constexpr std::string_view kOpeningNames[] = {"confirmed", "early"};        // and of Opening
+inline constexpr std::string_view kPathsNames[] = {"best", "bond", "duplicate"};   // and of Paths
+inline constexpr std::string_view kWhenDownNames[] = {"direct", "block"};          // and of WhenDown
+inline constexpr std::string_view kWhenUnreachableNames[] = {"refuse", "direct"};  // and of WhenUnreachable
 inline constexpr std::string_view kEndToEndNames[] = {"preferred", "required", "off"};  // and of EndToEnd
 
 std::string parse_name(std::string_view text);
@@ -28,6 +29,8 @@ Opening parse_opening(std::string_view text);
 Paths parse_paths(std::string_view text);
 EndToEnd parse_end_to_end(std::string_view text);
 WhenDown parse_when_down(std::string_view text);
+WhenUnreachable parse_when_unreachable(std::string_view text);
+uint32_t parse_table(std::string_view text);
 std::string parse_interface(std::string_view text);
 
 PortRange parse_port_range(std::string_view text);

@@ -85,27 +85,36 @@ struct Sites {
       every.insert(every.end(), own.ranges().begin(), own.ranges().end());
       has_internet = has_internet || node.internet_via;
     }
+    std::ranges::sort(every);
+    const auto nests = [](const auto& one, const auto& next) {
+      return one != next && next.first <= one.second;
+    };
+    has_nested = std::ranges::adjacent_find(every, nests) != every.end();
     all = Addresses(std::move(every));
   }
 
   std::map<std::string, Addresses> by_node;
   Addresses all{std::vector<Addresses::Range>()};
   bool has_internet = false;
+  bool has_nested = false;  // so a node may not have all that is in its subnets
 };
 
 // What `from` or `to` matches.
 class End {
  public:
   End(const Sites& sites, const std::vector<Prefix>& prefixes, const std::vector<std::string>& names)
-      : is_anything_(prefixes.empty() && names.empty()), addresses_(ranges_of(prefixes)) {
+      : is_anything_(prefixes.empty() && names.empty()),
+        names_are_exact_(!sites.has_nested),
+        addresses_(ranges_of(prefixes)) {
     for (const std::string& name : names) nodes_.insert(&sites.by_node.at(name));
   }
 
   bool holds(const End& other) const {
     if (is_anything_ || other.is_anything_) return is_anything_;
     const auto holds_range = [this](const Addresses::Range& range) {
-      return addresses_.holds(range) ||
-             std::ranges::any_of(nodes_, [&](const Addresses* node) { return node->holds(range); });
+      return addresses_.holds(range) || std::ranges::any_of(nodes_, [&](const Addresses* node) {
+               return names_are_exact_ && node->holds(range);
+             });
     };
     const auto holds_node = [this](const Addresses* node) {
       return nodes_.contains(node) || addresses_.holds(*node);
@@ -122,6 +131,7 @@ class End {
 
  private:
   bool is_anything_;
+  bool names_are_exact_;
   Addresses addresses_;
   std::set<const Addresses*> nodes_;
 };

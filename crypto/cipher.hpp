@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstring>
 #include <memory>
 
 #include "base/slice.hpp"
@@ -7,6 +9,12 @@
 struct api_aead_cipher_hd_st;
 
 namespace shortpipe::crypto {
+
+// Key material that leaves no copy behind.
+template <class Secret>
+struct Erased : Secret {
+  ~Erased() { explicit_bzero(this->data(), this->size()); }
+};
 
 // AES-128-GCM for one direction of a session. Its nonces are made as in TLS 1.3, from an IV and a count.
 class Cipher {

@@ -15,6 +15,7 @@ struct DaemonOptions {
   std::string control_socket;
   std::optional<Endpoint> http;  // in place of the file's
   bool watch = false;
+  bool take_over = false;
   Duration path_timeout{};
   Duration drain_timeout{};
 };

@@ -12,6 +12,11 @@ namespace shortpipe::daemon {
 namespace {
 
 struct NoticeLog {
+  void operator()(const tunnel::NameClash& /*clash*/) const {
+    log::warn("another live process is also named {}; traffic goes to the newer one until either stops",
+              node.settings().self);
+  }
+
   void operator()(const tunnel::SealChange& change) const {
     const std::string edge = node.name_of(change.edge);
     if (is_private(change.seal)) return log::info("traffic with {} is sealed again", edge);

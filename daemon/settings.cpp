@@ -33,6 +33,8 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, const relay::LinkP
   settings.chains = network.chains;
   settings.classes = network.classes;
   settings.rules = network.rules;
+  settings.follows_reach =
+      setup.self().export_routes || setup.self().when_unreachable == config::WhenUnreachable::kDirect;
   settings.memory = setup.self().memory;
   // Reading the file may have made the kernel load another algorithm.
   settings.abilities = {os::usable_congestion_controls(), os::can_force_buffers(),
@@ -41,13 +43,14 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, const relay::LinkP
   std::set<std::string_view> by_forward;
   for (const config::Forward& forward : network.forwards) {
     if (forward.entry == setup.name) by_forward.insert(forward.exit);
-    if (forward.exit == setup.name) by_forward.insert(forward.entry);
+    if (setup.self().answers_to(forward.exit)) by_forward.insert(forward.entry);
   }
   const bool has_hosts = setup.self().has_hosts();
   for (const config::Node& node : network.nodes) {
-    settings.nodes.push_back({node.name, relay::prefixes_of(node), node.internet, node.internet_via,
-                              node.public_keys,
-                              (has_hosts && node.has_hosts()) || by_forward.contains(node.name)});
+    settings.nodes.push_back(
+        {node.name, relay::prefixes_of(node), node.internet, node.internet_via, node.public_keys,
+         (has_hosts && node.has_hosts()) || by_forward.contains(node.name) || by_forward.contains(node.site),
+         node.site, node.masquerade});
   }
   settings.segments.clear();
   for (const config::Segment& segment : network.segments) {
@@ -70,8 +73,8 @@ void refuse_changes_that_need_a_restart(const config::Node& running, const confi
   std::string errors;
   const auto refuse = [&](bool changed, std::string_view what) {
     if (!changed) return;
-    errors +=
-        fmt::format("{}{}: node {}: {} needs a restart", errors.empty() ? "" : "\n", file, wanted.name, what);
+    errors += fmt::format("{}{}: node {}: {} needs a restart, or `shortpipe upgrade`, which keeps the flows",
+                          errors.empty() ? "" : "\n", file, wanted.name, what);
   };
   refuse(running.listen != wanted.listen, "a change of 'listen', or of the port in 'address',");
   refuse(running.http != wanted.http, "a change of 'http'");

@@ -10,14 +10,18 @@ services:
   shortpipe:
     image: ${SHORTPIPE_IMAGE:-shortpipe}
     restart: unless-stopped
+    command: [run, --take-over]  # docker/replace upgrades it, and keeps its flows
     logging: {driver: local}  # which rotates
     environment:
       SHORTPIPE_NODE: ${SHORTPIPE_NODE:?give this node's name, for example in a file named .env}
+      SHORTPIPE_SOCKET: /run/shortpipe/control.sock
     # network.yaml and node.key. Root has no capability to read others' files here, so it must own the key.
-    volumes: ["${SHORTPIPE_FOLDER:-/etc/shortpipe}:/etc/shortpipe:ro"]
+    volumes: ["${SHORTPIPE_FOLDER:-/etc/shortpipe}:/etc/shortpipe:ro", "control:/run/shortpipe"]
     read_only: true
     security_opt: ["no-new-privileges:true"]
     cap_drop: [ALL]
     cap_add: [NET_ADMIN]
     devices: [/dev/net/tun]
     network_mode: host
+volumes:
+  control:  # where the next container finds this one

@@ -18,6 +18,10 @@ nodes:
     ip: [10.253.83.1, "fd53::1"]      # its own address in the network; one of each family at most
     subnets: [10.1.0.0/24, "fd00:1::/64"]   # the hosts behind it
     masquerade: false                 # default; true: traffic leaving here takes this host's address
+    site: europe                      # nodes of one site may list the same subnets
+    virtual_ip: 10.1.0.1              # the site's VRRP address: whichever node holds it takes new flows
+    export_routes: 100                # a kernel table of the remote subnets that can be reached now
+    when_unreachable: refuse          # default; direct: the host's other routes take a dead site's traffic
     internet: true                    # true: other nodes' Internet traffic may leave here
     when_down: direct                 # default; block: with the daemon dead, drop the other nodes' traffic
     memory: 512MiB                    # default; for queued and unacknowledged data

@@ -18,7 +18,7 @@ BUS_SETTINGS = """<busconfig>
 
 
 def install(host: Host) -> None:
-    assert UNPACKED.is_dir(), "run scripts/unpack-firewalls"
+    assert UNPACKED.is_dir(), "run scripts/install-for test"
     shutil.copytree(UNPACKED, host.files / "firewalls", symlinks=True)
     host.sh("""
         mount -t overlay -o lowerdir=$PWD/firewalls/usr:/usr none /usr

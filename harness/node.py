@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from .waiting import DEADLINE, eventually
 
 LANE_PORT = 7443
 RUN = ["shortpipe", "run", "network.yaml", "--key-file", "node.key"]
+TOOK_OVER = "from the process before"
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,18 @@ class Node(Host):
         code = self.running.wait(DEADLINE)
         self.daemon = None
         assert code == (-how if how == signal.SIGKILL else 0), f"{self.name} exited with {code}"
+
+    def take_over(self, *flags: str, under: Sequence[object] = ()) -> None:
+        """Replaces the daemon with a new process, which runs `under` another command if one is given."""
+        old, before = self.daemon, self.log().count(TOOK_OVER)
+        self.daemon = None
+        self.launch(*under, *RUN, "--node", self.name, "--take-over", *flags)
+
+        def has_taken_over() -> bool:
+            self.assert_alive()
+            return self.log().count(TOOK_OVER) > before
+        eventually(has_taken_over, f"a new process to take {self.name} over")
+        assert not old or old.wait(DEADLINE) == 0
 
     def assert_alive(self) -> None:
         assert self.running.poll() is None, f"{self.name} exited with {self.running.returncode}"

@@ -1,6 +1,7 @@
 """Commands as the manual prints them, so that tests run the very text that a reader would."""
 
 import re
+import textwrap
 
 from .host import ROOT
 
@@ -10,6 +11,12 @@ def steps_of(page: str, heading: str) -> list[dict[str, str]]:
     section = re.search(rf"^#+ {heading}\n(.*?)^#", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     assert section, f"{page} has no heading {heading}"
     return [commands_in(step) for step in re.split(r"^\d+\. ", section[1], flags=re.MULTILINE)[1:]]
+
+
+def block_of(page: str, language: str) -> str:
+    """The page's one block of code in that language."""
+    [block] = re.findall(rf"```{language}\n(.*?) *```", (ROOT / page).read_text(), re.DOTALL)
+    return textwrap.dedent(block)
 
 
 def commands_in(text: str) -> dict[str, str]:

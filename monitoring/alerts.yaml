@@ -107,6 +107,13 @@ groups:
           summary: "{{ $labels.instance }} shuns a path that delivers changed or forged frames"
           description: A transit node on it is faulty or hostile. `shortpipe status` names the path.
 
+      - alert: ShortpipeNameClash
+        expr: shortpipe_name_clash > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Another live process has the name of {{ $labels.instance }}"
+          description: Traffic goes to the newer of the two. Stop one, or give it a name and a key of its own.
+
       - alert: ShortpipeReloadRefused
         expr: increase(shortpipe_reloads_refused_total[15m]) > 0 unless increase(shortpipe_reloads_total[15m]) > 0
         labels: {severity: warning}

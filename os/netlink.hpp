@@ -47,7 +47,7 @@ struct KernelRoute {
   int device = 0;  // none for a route that leads nowhere
   std::optional<IpAddress> source;
   uint32_t mtu = 0;
-  bool foreign = false;  // not made as `Netlink` makes them
+  bool foreign = false;  // it does not have the protocol `kernel`
 
   // What tells routes apart in the kernel. Adding one replaces any that is in the same place.
   auto place() const { return std::tuple(table, to, metric); }

@@ -23,7 +23,7 @@ constexpr uint8_t kProtocol = RTPROT_KERNEL;
 NetlinkRequest about_route(uint16_t type, uint16_t flags, rtmsg header, const KernelRoute& route) {
   header.rtm_family = to_af(route.to.address.family);
   header.rtm_dst_len = route.to.length;
-  header.rtm_protocol = route.foreign ? RTPROT_UNSPEC : kProtocol;
+  header.rtm_protocol = !route.foreign ? kProtocol : type == RTM_NEWROUTE ? RTPROT_STATIC : RTPROT_UNSPEC;
   NetlinkRequest request(type, flags, header);
   request.put(RTA_TABLE, route.table);
   request.put_bytes(RTA_DST, route.to.address.bytes());

@@ -6,8 +6,6 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "os/fd.hpp"
-
 namespace shortpipe::os {
 
 // The kernel fills up to 32 KiB at a time.
@@ -83,6 +81,11 @@ NetlinkSocket::NetlinkSocket(int protocol)
     int on = 1;
     mnl_socket_setsockopt(socket_.get(), option, &on, sizeof on);
   }
+}
+
+NetlinkSocket::NetlinkSocket(Fd socket) : socket_(mnl_socket_fdopen(socket.get()), mnl_socket_close) {
+  if (!socket_) throw_errno("take over a netlink socket");
+  socket.release();
 }
 
 int NetlinkSocket::descriptor() const { return mnl_socket_get_fd(socket_.get()); }

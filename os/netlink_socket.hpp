@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "os/fd.hpp"
+
 struct mnl_socket;
 struct nlmsghdr;
 
@@ -93,6 +95,8 @@ class NetlinkSocket {
   using Reader = std::function<void(const NetlinkMessage&)>;
 
   explicit NetlinkSocket(int protocol);
+  // One that another process has opened.
+  explicit NetlinkSocket(Fd socket);
   int descriptor() const;
 
   // Returns the kernel's errno, or zero.

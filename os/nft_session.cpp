@@ -13,6 +13,8 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/hash.hpp"
+
 namespace shortpipe::os::nft {
 namespace {
 
@@ -100,6 +102,8 @@ class Batch {
 
   void finish(const nlmsghdr* message, std::string purpose) {
     bytes_.insert(bytes_.end(), scratch_.begin(), scratch_.begin() + NLMSG_ALIGN(message->nlmsg_len));
+    // libnftnl leaves the padding of attributes as it finds it.
+    std::fill_n(scratch_.begin(), NLMSG_ALIGN(message->nlmsg_len), 0);
     purposes_.push_back(std::move(purpose));
   }
 
@@ -177,6 +181,18 @@ class Batch {
 };
 
 }  // namespace
+
+uint64_t digest_of(const Table& table) {
+  Batch batch;
+  batch.add(table);
+  uint64_t digest = 0;
+  for (const uint8_t byte : batch.bytes()) digest = hash_of({digest, byte});
+  return digest;
+}
+
+void Session::forget_answers() {
+  socket_.drain([](const NetlinkMessage&) {});
+}
 
 Session::Session() : socket_(NETLINK_NETFILTER) {
   // A transaction is one write, however large its sets. In a user namespace only the second call works.

@@ -52,9 +52,17 @@ struct Table {
   bool operator==(const Table&) const = default;
 };
 
+// The same for tables that the kernel would take for the same.
+uint64_t digest_of(const Table& table);
+
 class Session {
  public:
   Session();
+  // Takes over the socket, and so the tables, of another process's session.
+  explicit Session(Fd socket) : socket_(std::move(socket)) {}
+  int descriptor() const { return socket_.descriptor(); }
+  // Drops the answers that a process which shared the socket has left unread.
+  void forget_answers();
 
   // Puts the tables in the place of any with their names, in one transaction. Throws std::system_error.
   void replace(std::span<const Table> tables);

@@ -17,4 +17,10 @@ void report_reloading() {
 
 void report_stopping() { sd_notify(0, "STOPPING=1"); }
 
+void report_successor(int pid) {
+  constexpr uint64_t kMicroseconds = 5'000'000;
+  sd_notifyf(0, "MAINPID=%d", pid);
+  sd_notify_barrier(0, kMicroseconds);
+}
+
 }  // namespace shortpipe::service_manager

@@ -7,5 +7,7 @@ namespace shortpipe::service_manager {
 void report_ready();
 void report_reloading();
 void report_stopping();
+// That process is the service from now on. This waits until the manager knows.
+void report_successor(int pid);
 
 }  // namespace shortpipe::service_manager

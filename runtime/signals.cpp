@@ -7,11 +7,21 @@
 
 namespace shortpipe {
 
-static os::Fd divert_signals() {
+static sigset_t handled_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  return signals;
+}
+
+void Signals::hold_back() {
+  const sigset_t signals = handled_signals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+static os::Fd divert_signals() {
+  Signals::hold_back();
+  const sigset_t signals = handled_signals();
   return os::Fd(os::checked(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals"));
 }
 

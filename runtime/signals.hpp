@@ -10,6 +10,9 @@ class Signals {
  public:
   Signals(Loop& loop, Callback on_stop, Callback on_hang_up);
 
+  // Makes them wait for such an object, from now on.
+  static void hold_back();
+
  private:
   void read_one();
 

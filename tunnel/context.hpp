@@ -25,12 +25,24 @@ struct Context {
   std::vector<Notice> notices;  // since the last turn
   bool leaving = false;         // it is about to stop, and takes no new flows
   uint32_t breaks = 0;  // of all segments, so that one that is removed and added never repeats a count
+  bool holds_virtual_ip = false;
+  std::optional<Time> namesake_seen_at;  // the last sign of another live process with this node's name
   // For a frame that awaits its seal, as it leaves. False if it has to be dropped.
   std::function<bool(Frame&)> seal;
 
+  // One that is refused dials again well within this time.
+  bool has_namesake() const { return namesake_seen_at && now - *namesake_seen_at < 3s; }
+  void note_namesake() {
+    if (!has_namesake()) {
+      ++counters.name_clashes;
+      notices.emplace_back(NameClash());
+    }
+    namesake_seen_at = now;
+  }
+
   uint32_t capabilities() const {
     return kFloodsInBatches | kRepeatsEnds | kChoosesTransport | kBonds | kSigns |
-           (settings.end_to_end == EndToEnd::kOff ? 0U : kSeals) |
+           (holds_virtual_ip ? kHoldsVirtualIp : 0U) | (settings.end_to_end == EndToEnd::kOff ? 0U : kSeals) |
            (settings.has_dashboard ? 0U : kNeedsNoFigures);
   }
 };

@@ -47,6 +47,10 @@ struct Counters {
   uint64_t rescued_bytes = 0;
   uint64_t copies_dropped = 0;
   uint64_t bonds_declined = 0;
+  uint64_t packets_to_partner = 0;
+  uint64_t name_clashes = 0;
+  uint64_t handovers = 0;
+  uint64_t handovers_failed = 0;
   uint64_t reloads = 0;
   uint64_t reloads_refused = 0;
   uint64_t setup_repairs = 0;
@@ -109,6 +113,12 @@ inline constexpr CounterInfo kCounters[] = {
     {"copies_dropped", "Duplicated packets whose other copy had come first", &Counters::copies_dropped},
     {"bonds_declined", "Flows and conversations kept to one path, as their far edge runs an older release",
      &Counters::bonds_declined},
+    {"packets_to_partner", "Hosts' packets passed to another edge of this site",
+     &Counters::packets_to_partner},
+    {"name_clashes", "Times that another live process had this node's name", &Counters::name_clashes},
+    {"handovers", "Times that a new process took this node over", &Counters::handovers},
+    {"handovers_failed", "Times that one tried, and this node went on as it was",
+     &Counters::handovers_failed},
     {"reloads", "Reloads that were applied", &Counters::reloads},
     {"reloads_refused", "Reloads that were refused", &Counters::reloads_refused},
     {"setup_repairs", "Times that this edge put back what another program had changed on its host",

@@ -33,6 +33,9 @@ inline constexpr size_t kMaxFlows = 250'000;
 inline constexpr size_t kMaxPendingDials = 16'384;
 // Flows whose DATA overtook their OPEN. They wait for about one loss recovery.
 inline constexpr size_t kMaxFlowsAwaitingOpen = 4096;
+// New flows wait this long for a path, which covers a restart on the way. As many wait as an edge holds SYNs.
+inline constexpr Duration kWaitForPath = 5s;
+inline constexpr size_t kMaxWaitingFlows = 8192;
 // What a flow may always have under way, however full the memory, so that it never deadlocks.
 inline constexpr uint64_t kFlowReserve = 32 * 1024;
 // What a leg and its host's socket hold of a stream that nobody reads.

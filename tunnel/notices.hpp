@@ -8,7 +8,7 @@
 #include "base/units.hpp"
 #include "tunnel/wire/ids.hpp"
 
-// What a node has to tell its operator about sealing and access.
+// What a node has to tell its operator about sealing, access and its name.
 namespace shortpipe::tunnel {
 
 // Whether the nodes between two edges are kept out of their traffic, or why not.
@@ -68,7 +68,10 @@ struct Rejection {
   uint64_t untold = 0;  // since the one before
 };
 
-using Notice = std::variant<SealChange, ShunnedPath, ForgedAnnouncement, Rejection>;
+// Another live process has this node's name.
+struct NameClash {};
+
+using Notice = std::variant<NameClash, SealChange, ShunnedPath, ForgedAnnouncement, Rejection>;
 
 // Lets a burst through, and then one a second.
 class NoticeLimit {

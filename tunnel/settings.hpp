@@ -39,6 +39,8 @@ struct Settings {
     std::optional<std::string> internet_via;
     std::vector<PublicKey> keys;
     bool is_partner = false;  // this node may have traffic for it, so their keys are made ahead of need
+    std::string site;         // may be empty
+    bool masquerades = false;
   };
   struct Segment {
     std::array<std::string, 2> between;
@@ -52,7 +54,8 @@ struct Settings {
   std::string self;
   PrivateKey key;
   EndToEnd end_to_end = EndToEnd::kPreferred;
-  uint64_t incarnation = 0;  // random, for each start
+  uint64_t incarnation = 0;  // random, for each start. A process that takes over keeps it
+  uint64_t handovers = 0;    // since that start
   uint64_t started = 0;      // microseconds since 1970
   uint64_t file_digest = 0;  // the same for files that mean the same
   std::vector<Node> nodes;
@@ -64,6 +67,7 @@ struct Settings {
   Bytes memory = 512_MiB;
   Duration path_timeout = 60s;
   bool has_dashboard = false;
+  bool follows_reach = false;  // the host wants to hear which nodes are up
 };
 
 }  // namespace shortpipe::tunnel

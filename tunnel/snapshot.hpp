@@ -85,6 +85,8 @@ struct NodeSnapshot {
   Counters counters;
   std::vector<SegmentSnapshot> segments;  // in the file's order
   std::vector<PathSnapshot> paths;        // by edge
+  bool has_namesake = false;
+  bool holds_virtual_ip = false;
   EndToEnd end_to_end{};
   std::vector<ShunnedPath> shunned_paths;
 };
@@ -100,6 +102,7 @@ struct PeerSnapshot {
   bool bonds = false;       // false for an older release, with which each flow keeps to one path
   Seal seal{};              // on `route`
   bool is_partner = false;  // the file lets the two have traffic for each other
+  bool holds_virtual_ip = false;
 };
 
 // The traffic to one node has changed its route.
@@ -149,6 +152,8 @@ struct FlowOutcome {
   enum class Party { kOwnHost, kOtherHost, kThisEdge, kOtherEdge };
   Party by{};                  // after a clean end, the first to finish its stream
   std::optional<Cause> cause;  // none: both streams arrived whole
+
+  void fields(auto& io) { io(by, cause); }
 };
 
 struct FlowSnapshot {

@@ -3,7 +3,7 @@
 from functools import partial
 
 from bench.drills import report
-from harness import bond_drills, drills
+from harness import bond_drills, drills, edge_drills
 
 DRILLS: dict[str, report.Drill] = {
     "black-hole": drills.black_hole,
@@ -15,6 +15,12 @@ DRILLS: dict[str, report.Drill] = {
     "reloads": drills.reloads,
     "stalled": partial(drills.stalled_readers, seconds=3),
     "harsh": drills.false_alarms,
+    "hand-over": edge_drills.hand_overs_under_load,
+    "hand-overs": edge_drills.many_hand_overs,
+    "edge-kill": partial(edge_drills.killed_edge, vrrp=False),
+    "edge-kill-vrrp": partial(edge_drills.killed_edge, vrrp=True),
+    "edge-stop": edge_drills.stopped_edge,
+    "bgp": edge_drills.subnet_goes_and_returns,
     "bond-cut-quick": partial(bond_drills.cut_under_a_bond, link="quick"),
     "bond-cut-slow": partial(bond_drills.cut_under_a_bond, link="slow"),
     "call-cut-quick": partial(bond_drills.cut_under_a_call, link="quick"),

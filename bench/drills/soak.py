@@ -44,13 +44,29 @@ def churn(net: Network, chance: random.Random) -> None:
                 server.sendall(chance.randbytes(chance.randrange(20 * KB)))
 
 
+def add_partner(net: Network, edge: Node, neighbour: Node) -> None:
+    """A second edge for that one's site. It is later in the file, and so stands by."""
+    first = net.file["nodes"][edge.name]
+    first["site"] = "far"
+    net.join(neighbour, net.add_node("spare", site="far", subnets=first["subnets"]), lab=LINK)
+
+
+def has_site(net: Network) -> bool:
+    return "spare" in net.hosts
+
+
 def strike(net: Network, chance: random.Random) -> None:
-    """The edges are never restarted, and `lower` is not killed, so their memory tells."""
+    """Only `upper`, `spare` and `a` are ever replaced, so the memory of `lower` and `z` tells of a leak."""
     transit, edge = net[chance.choice(["upper", "lower"])], net[chance.choice("az")]
-    fault = chance.choice(["restart", "black hole", "lanes", "reload"])
+    fault = chance.choice(["restart", "black hole", "lanes", "reload", *(["hand-over", "partner"] * has_site(net))])
     if fault == "restart":
         net.node("upper").stop(chance.choice([signal.SIGKILL, signal.SIGTERM]))
         net.node("upper").start()
+    elif fault == "hand-over":
+        net.node(chance.choice(["a", "upper", "spare"])).take_over()
+    elif fault == "partner":
+        net.node("spare").stop(chance.choice([signal.SIGKILL, signal.SIGTERM]))
+        net.node("spare").start()
     elif fault == "black hole":
         with transit.dropping(f"iifname to-{edge.name}"):
             time.sleep(chance.uniform(0.5, 5))
@@ -63,10 +79,11 @@ def strike(net: Network, chance: random.Random) -> None:
 
 
 def soak(net: Network, minutes: float, seed: int, one_path: bool) -> dict[Node, list[tuple[int, int]]]:
-    """Returns, for each node that never stops, its resident bytes and descriptors after each round."""
+    """Returns, for the edges and `lower`, its resident bytes and descriptors after each round."""
     a, _, lower, z = net.add_diamond(lab=LINK)
     if not one_path:
         net.file["rules"] = RULES
+        add_partner(net, z, lower)
     net.start()
     chance = random.Random(seed)
     samples: dict[Node, list[tuple[int, int]]] = {node: [] for node in (a, lower, z)}
@@ -100,7 +117,7 @@ def main() -> str | int:
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--program", type=program_path, default=str(SHORTPIPE), help="another build of shortpipe")
-    parser.add_argument("--one-path", action="store_true", help="bond and duplicate nothing, as an older build must")
+    parser.add_argument("--one-path", action="store_true", help="no bond, site or hand-over, as an older build needs")
     arguments = parser.parse_args()
     net = Network(program=arguments.program)
     try:

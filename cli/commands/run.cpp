@@ -43,6 +43,8 @@ void define_run(Command& command) {
                  "IP[:PORT] for the dashboard, metrics and probes, in place of the file's",
                  {false, "SHORTPIPE_HTTP"});
   command.flag("--watch", daemon.watch, "Reload when the network file or the key file changes");
+  command.flag("--take-over", daemon.take_over,
+               "Take the place of the daemon on --socket, with its flows, if one runs");
   command.option("--log-level", given->log_level, "The least severe messages to log (default: info)",
                  {false, "SHORTPIPE_LOG_LEVEL", log::level_names()});
   command.option("--log-format", given->log_format, "How to write the log (default: text)",

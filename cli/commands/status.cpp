@@ -114,6 +114,22 @@ std::string lines_on_sealing(const json::value& status) {
                      sealed.empty() ? "" : "; sealed with " + list_or_none(sealed), lines);
 }
 
+std::string lines_on_name(const json::value& status) {
+  const auto says = [](const json::value& object, const char* key) {
+    const json::value* field = object.as_object().if_contains(key);
+    return field != nullptr && field->as_bool();
+  };
+  std::vector<std::string> holders;
+  if (says(status, "holds_virtual_ip")) holders.push_back(text_at(status, "node"));
+  for (const json::value& node : status.at("nodes").as_array()) {
+    if (says(node, "holds_virtual_ip")) holders.push_back(text_at(node, "name"));
+  }
+  return (says(status, "name_clash")
+              ? "Clash: another live process is also named " + text_at(status, "node") + '\n'
+              : "") +
+         (holders.empty() ? "" : "Holding a site's virtual IP: " + list_or_none(holders) + '\n');
+}
+
 std::string render(const json::value& status) {
   std::vector<TableRow> rows{{"SEGMENT", "STATE", "RTT", "LOSS", "SENDING", "RECEIVING", "CONGESTION",
                               "BUFFER", "LANES", "TRANSPORT", "FEC", "WHY"}};
@@ -137,7 +153,7 @@ std::string render(const json::value& status) {
   return fmt::format("{}\n{}{}{}{}{}Reachable: {}\n{}File: {}\nFlows: {}, holding {} of {}\nCounters: {}\n",
                      format_table(rows), paths.empty() ? "" : paths + '\n', table_of_classes(segments),
                      busiest_hosts(segments), host, notes_on_older_nodes(status), list_or_none(reachable),
-                     lines_on_sealing(status), versions_of_file(status),
+                     lines_on_name(status) + lines_on_sealing(status), versions_of_file(status),
                      status.at("flows").to_number<uint64_t>(), memory("used_bytes"), memory("budget_bytes"),
                      list_or_none(counters));
 }

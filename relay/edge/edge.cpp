@@ -1,8 +1,11 @@
 #include "relay/edge/edge.hpp"
 
+#include <system_error>
+
 #include "base/text.hpp"
 #include "os/descriptors.hpp"
 #include "relay/edge/server_legs.hpp"
+#include "runtime/log.hpp"
 #include "tunnel/node/node.hpp"
 
 namespace shortpipe::relay {
@@ -10,29 +13,37 @@ namespace shortpipe::relay {
 Edge::Duties::Duties(const config::NodeSetup& setup) : role(setup.network, setup.self()) {
   for (const config::Forward& forward : setup.network.forwards) {
     if (forward.entry == setup.name) entering.emplace(forward.listen, forward);
-    if (forward.exit == setup.name) leaving.push_back(forward);
+    if (setup.self().answers_to(forward.exit)) leaving.push_back(forward);
   }
 }
 
-void Edge::start(tunnel::Node& node) {
+void Edge::start(tunnel::Node& node, Inheritance& inheritance) {
   node_ = &node;
+  inheritance_ = &inheritance;
   if (!duties_.role.own.empty()) {
     const auto on_packet = [this](ByteView packet) {
       if (!rehearsal_.takes(packet)) node_->receive_from_host(packet);
     };
-    interceptor_.emplace(loop_, node.counters(), on_packet,
+    interceptor_.emplace(loop_, node.counters(), inheritance, on_packet,
                          [this] { on_host_changed_(duties_.role, interceptor_->setup()); });
     interceptor_->take(duties_.role);
     on_new_role();
+    export_.emplace(loop_, [this] { return interceptor_->setup().tun_index(); });
+    std::optional<uint32_t> exported;
+    if (const Record* record = inheritance.find(Record::kExport)) record->read(exported);
+    export_->adopt(exported);
   }
-  entrances_.emplace(loop_, node).prepare(duties_.entering);
+  watch_virtual_ip();
+  entrances_.emplace(loop_, node).prepare(duties_.entering, inheritance);
   entrances_->commit(duties_.entering);
 }
 
 void Edge::reconfigure(const config::NodeSetup& setup) {
   Duties wanted(setup);
+  if (wanted.role.bypasses_unreachable) wanted.role.bypassed = prefixes_that(wanted.role, false);
   try {
-    if (entrances_) entrances_->prepare(wanted.entering);
+    Inheritance none;
+    if (entrances_) entrances_->prepare(wanted.entering, none);
     // Comparing tens of thousands of routes with the kernel would hold up all traffic.
     if (interceptor_ && (wanted.role != duties_.role || !fault().empty())) interceptor_->take(wanted.role);
   } catch (...) {
@@ -41,10 +52,97 @@ void Edge::reconfigure(const config::NodeSetup& setup) {
   }
   if (entrances_) entrances_->commit(wanted.entering);
   const Duties before = std::exchange(duties_, std::move(wanted));
-  if (interceptor_ && duties_.role != before.role) on_new_role();
+  if (duties_.role == before.role) return;
+  if (duties_.role.virtual_ip != before.role.virtual_ip) watch_virtual_ip();
+  if (interceptor_) on_new_role();
+  export_routes();
 }
 
-void Edge::stop_accepting() { entrances_.reset(); }
+void Edge::stop_accepting() {
+  entrances_.reset();
+  if (export_) export_->set({}, {});
+  export_.reset();
+}
+
+void Edge::watch_virtual_ip() {
+  node_->set_holds_virtual_ip(false);
+  virtual_ip_.reset();
+  if (const std::optional<IpAddress>& address = duties_.role.virtual_ip)
+    virtual_ip_.emplace(loop_, *address, [this](bool is_held) { node_->set_holds_virtual_ip(is_held); });
+}
+
+// None of either kind, until the node has said what it reaches.
+std::set<Prefix> Edge::prefixes_that(const EdgeRole& role, bool are_reached) const {
+  std::set<Prefix> prefixes;
+  if (!reached_) return prefixes;
+  const auto is_reached = [this](const std::string& node) {
+    return reached_->contains(tunnel::node_id(node));
+  };
+  for (const auto& [prefix, nodes] : role.routed) {
+    if (std::ranges::any_of(nodes, is_reached) == are_reached) prefixes.insert(prefixes.end(), prefix);
+  }
+  return prefixes;
+}
+
+void Edge::on_reach_changed(const std::optional<std::set<tunnel::NodeId>>& reached) {
+  reached_ = reached;
+  export_routes();
+  EdgeRole& role = duties_.role;
+  if (!role.bypasses_unreachable) return;
+  std::set<Prefix> bypassed = prefixes_that(role, false);
+  if (bypassed == role.bypassed) return;
+  role.bypassed = std::move(bypassed);
+  try {
+    interceptor_->take(role);
+  } catch (const std::exception& error) {
+    log::warn("when_unreachable: {}", error.what());
+  }
+}
+
+void Edge::export_routes() {
+  const std::optional<uint32_t>& table = duties_.role.export_table;
+  // An inherited table stands until then.
+  if (export_ && (reached_ || !table))
+    export_->set(table, table ? prefixes_that(duties_.role, true) : std::set<Prefix>());
+}
+
+void Edge::describe(ParcelWriter& parcel) {
+  flush();
+  if (interceptor_) interceptor_->describe(parcel);
+  if (export_) parcel.add(Record::kExport, export_->table());
+  if (entrances_) entrances_->describe(parcel);
+}
+
+void Edge::on_taken_over() {
+  if (interceptor_) {
+    interceptor_->setup().on_taken_over();
+    export_routes();
+  } else if (inheritance_->find(Record::kHostSetup) != nullptr) {
+    // The hand-over is committed, so this must not end the process.
+    try {
+      clear_routing();
+    } catch (const std::system_error& error) {
+      log::warn("some routes are left, which `shortpipe unblock` removes: {}", error.what());
+    }
+  }
+  inheritance_ = nullptr;
+}
+
+void Edge::take_back(bool has_other_tables) {
+  if (interceptor_) interceptor_->setup().take_back(has_other_tables);
+}
+
+std::unique_ptr<tunnel::Leg> Edge::take_over(ByteView description, const tunnel::Open& request,
+                                             tunnel::NodeId origin) {
+  const std::optional<LegState> state = tunnel::decode<LegState>(description);
+  if (!state) return nullptr;
+  if (state->kind == LegState::Kind::kToBeDialled) return dial(request, origin);
+  if (state->kind != LegState::Kind::kPlain)
+    return interceptor_ ? interceptor_->resume(*state, *inheritance_) : nullptr;
+  auto leg = std::make_unique<SocketLeg>(loop_);
+  leg->resume(*state, *inheritance_);
+  return leg;
+}
 
 void Edge::on_new_role() {
   node_->report_errors_from(duties_.role.ips);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "config/load.hpp"
+#include "relay/edge/address_watch.hpp"
 #include "relay/edge/entrances.hpp"
 #include "relay/edge/interceptor.hpp"
 #include "relay/edge/rehearsal.hpp"
+#include "relay/edge/route_export.hpp"
 #include "relay/edge/source_ports.hpp"
 #include "tunnel/flow/host.hpp"
 
@@ -18,16 +20,32 @@ class Edge final : public tunnel::Host {
   Edge(Loop& loop, const config::NodeSetup& setup, OnHostChanged on_host_changed)
       : loop_(loop), on_host_changed_(std::move(on_host_changed)), duties_(setup) {}
 
-  void start(tunnel::Node& node);
+  // `inheritance` must last until `on_taken_over`, if there is any.
+  void start(tunnel::Node& node, Inheritance& inheritance);
   // Breaks no flow that the change does not concern. If it throws, the old set-up stands. The node must
   // neither gain its first address nor lose its last.
   void reconfigure(const config::NodeSetup& setup);
-  // Closes the forwards' listeners, for good.
+  // Closes the forwards' listeners and withdraws the exported routes, for good.
   void stop_accepting();
+  void on_reach_changed(const std::optional<std::set<tunnel::NodeId>>& reached);
+
+  void describe(ParcelWriter& parcel);
+  void on_taken_over();
+  // After a process that was to take over has failed.
+  void take_back(bool has_other_tables);
 
   std::unique_ptr<tunnel::Leg> dial(const tunnel::Open& request, tunnel::NodeId origin) override;
-  std::unique_ptr<tunnel::Leg> hold(const tunnel::IpPacket& syn) override { return interceptor_->hold(syn); }
-  void deliver(ByteView packet) override { interceptor_->deliver(packet); }
+  std::unique_ptr<tunnel::Leg> hold(const tunnel::IpPacket& syn) override {
+    return interceptor_ ? interceptor_->hold(syn) : nullptr;
+  }
+  void deliver(ByteView packet) override {
+    if (interceptor_) interceptor_->deliver(packet);
+  }
+  bool pass_to_leg(const tunnel::IpPacket& packet) override {
+    return interceptor_ && interceptor_->pass_to_leg(packet);
+  }
+  std::unique_ptr<tunnel::Leg> take_over(ByteView description, const tunnel::Open& request,
+                                         tunnel::NodeId origin) override;
   // At the end of each turn, so that no packet waits beyond it.
   void flush() {
     if (interceptor_) interceptor_->flush();
@@ -49,15 +67,22 @@ class Edge final : public tunnel::Host {
   };
 
   void on_new_role();
+  void watch_virtual_ip();
+  std::set<Prefix> prefixes_that(const EdgeRole& role, bool are_reached) const;
+  void export_routes();
 
   Loop& loop_;
   OnHostChanged on_host_changed_;
   tunnel::Node* node_ = nullptr;
+  Inheritance* inheritance_ = nullptr;
   Duties duties_;
+  std::optional<std::set<tunnel::NodeId>> reached_;
   SourcePorts source_ports_;
   std::optional<Interceptor> interceptor_;
   Rehearsal rehearsal_{loop_, *this};  // after the interceptor, whose legs it holds
   std::optional<Entrances> entrances_;
+  std::optional<RouteExport> export_;
+  std::optional<AddressWatch> virtual_ip_;
 };
 
 }  // namespace shortpipe::relay

@@ -8,14 +8,14 @@
 
 namespace shortpipe::relay {
 
-void Entrances::prepare(const Forwards& wanted) {
+void Entrances::prepare(const Forwards& wanted, Inheritance& inheritance) {
   for (const auto& [local, forward] : wanted) {
     if (listeners_.contains(local)) continue;
     // A port cannot be bound to one address and to all of them at once.
     std::erase_if(listeners_, [&, port = local.port](const auto& listener) {
       return listener.first.port == port && !wanted.contains(listener.first);
     });
-    listen(local);
+    listen(local, inheritance);
   }
 }
 
@@ -31,16 +31,19 @@ void Entrances::commit(Forwards wanted) {
 
 void Entrances::roll_back() {
   commit(forwards_);
-  prepare(forwards_);
+  Inheritance none;
+  prepare(forwards_, none);
 }
 
-void Entrances::listen(const Endpoint& wanted) {
+void Entrances::describe(ParcelWriter& parcel) const {
+  for (const auto& [local, listener] : listeners_)
+    describe_listener(parcel, PortUse::kForward, listener.fd().get());
+}
+
+void Entrances::listen(const Endpoint& wanted, Inheritance& inheritance) {
   Endpoint local = wanted;
-  os::Fd listening = os::listening_socket(local);
-  prepare_leg_socket(listening);
-  os::start_listening(listening, local);
   listeners_.try_emplace(
-      wanted, loop_, std::move(listening),
+      wanted, loop_, inheritance.listen(PortUse::kForward, local, prepare_leg_socket),
       [this, wanted](os::Fd socket, const Endpoint& client) {
         accept(forwards_.at(wanted), std::move(socket), client);
       },

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "config/network.hpp"
+#include "relay/inheritance.hpp"
 #include "runtime/listener.hpp"
 
 namespace shortpipe::tunnel {
@@ -20,14 +21,15 @@ class Entrances {
   Entrances(Loop& loop, tunnel::Node& node) : loop_(loop), node_(node) {}
 
   // Opens the listeners that are missing.
-  void prepare(const Forwards& wanted);
+  void prepare(const Forwards& wanted, Inheritance& inheritance);
   // Closes those that are not wanted, and leads new connections to these forwards.
   void commit(Forwards wanted);
   // Undoes `prepare`.
   void roll_back();
+  void describe(ParcelWriter& parcel) const;
 
  private:
-  void listen(const Endpoint& wanted);
+  void listen(const Endpoint& wanted, Inheritance& inheritance);
   void accept(const config::Forward& forward, os::Fd socket, const Endpoint& client);
 
   Loop& loop_;

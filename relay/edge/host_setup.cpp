@@ -61,17 +61,53 @@ void remove_routing(os::Netlink& netlink) { remove_unwanted(netlink, {}, read_ro
 
 }  // namespace
 
-HostSetup::HostSetup(Loop& loop, TunDevice::OnPacket from_host)
-    : tun_(loop, netlink_, tun_settings(), std::move(from_host)),
+std::optional<HostSetup::Handed> HostSetup::handed_in(const Inheritance& inheritance) {
+  const Record* record = inheritance.find(Record::kHostSetup);
+  if (record == nullptr) return std::nullopt;
+  Handed handed;
+  record->read(handed);
+  return handed;
+}
+
+HostSetup::HostSetup(Loop& loop, Inheritance& inheritance, TunDevice::OnPacket from_host)
+    : HostSetup(loop, inheritance, handed_in(inheritance), std::move(from_host)) {}
+
+HostSetup::HostSetup(Loop& loop, Inheritance& inheritance, const std::optional<Handed>& handed,
+                     TunDevice::OnPacket from_host)
+    : tun_(loop, netlink_, tun_settings(), handed ? inheritance.take(handed->tun) : os::Fd(),
+           std::move(from_host)),
       leg_device_(loop, netlink_, {.name = kLegDeviceName, .mtu = kTunMtu},
+                  handed ? inheritance.take(handed->leg_device) : os::Fd(),
                   [this](ByteView packet) { send_to_host(packet); }),
+      nftables_(handed ? os::nft::Session(inheritance.take(handed->nftables)) : os::nft::Session()),
       fast_path_error_(try_labels(nftables_)),
       has_labels_(fast_path_error_.empty()) {
   netlink_.set_up(os::kLoopbackDevice);
   add_redirects();
+  if (!handed) return;
+  lender_ = &inheritance;
+  inherited_tables_ = handed->tables;
+  has_masqueraded_ = handed->has_masqueraded;
+  for (const Endpoint& each : handed->addresses) addresses_.insert(each.address);
+}
+
+void HostSetup::describe(ParcelWriter& parcel) const {
+  Handed handed{parcel.enclose(tun_.descriptor()), parcel.enclose(leg_device_.descriptor()),
+                parcel.enclose(nftables_.descriptor())};
+  std::ranges::transform(ruleset_, std::back_inserter(handed.tables), os::nft::digest_of);
+  for (const IpAddress& address : addresses_) handed.addresses.push_back({address});
+  handed.has_masqueraded = has_masqueraded_;
+  parcel.add(Record::kHostSetup, handed);
+}
+
+void HostSetup::take_back(bool has_other_tables) {
+  nftables_.forget_answers();
+  if (has_other_tables) ruleset_.clear();
+  restore();
 }
 
 HostSetup::~HostSetup() {
+  if (lender_ != nullptr) return;
   leg_device_.read_some();  // the last resets, if no filter has carried them
   if (!blocks_when_down_) return;
   if (*blocks_when_down_) {
@@ -132,8 +168,12 @@ void HostSetup::install(Applied& wanted) {
                                  leg_device_.index(), masquerades, has_labels_});
   // A table that stays keeps what its rules have learnt.
   Ruleset changed;
-  std::ranges::copy_if(ruleset, std::back_inserter(changed),
-                       [this](const auto& table) { return std::ranges::count(ruleset_, table) == 0; });
+  std::ranges::copy_if(ruleset, std::back_inserter(changed), [this](const auto& table) {
+    return std::ranges::count(ruleset_, table) == 0 &&
+           (inherited_tables_.empty() || std::ranges::count(inherited_tables_, digest_of(table)) == 0);
+  });
+  inherited_tables_.clear();
+  if (!changed.empty() && lender_ != nullptr) lender_->announce_change();
   if (!changed.empty()) nftables_.replace(changed);
   ruleset_ = std::move(ruleset);
   has_masqueraded_ = masquerades;
@@ -223,6 +263,10 @@ bool host_has_block() {
 
 void clear_host() {
   const os::Fd tun = open_own_tun(kTunName);  // so that no daemon runs meanwhile
+  clear_routing();
+}
+
+void clear_routing() {
   os::Netlink netlink;
   remove_routing(netlink);
   os::nft::Session().replace(std::array{block_table()});

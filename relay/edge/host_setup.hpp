@@ -4,6 +4,7 @@
 #include "relay/edge/routing_plan.hpp"
 #include "relay/edge/ruleset.hpp"
 #include "relay/edge/tun_device.hpp"
+#include "relay/inheritance.hpp"
 
 namespace shortpipe::relay {
 
@@ -12,7 +13,7 @@ namespace shortpipe::relay {
 // blocks when down.
 class HostSetup {
  public:
-  HostSetup(Loop& loop, TunDevice::OnPacket from_host);
+  HostSetup(Loop& loop, Inheritance& inheritance, TunDevice::OnPacket from_host);
   HostSetup(const HostSetup&) = delete;
   ~HostSetup();
 
@@ -29,6 +30,12 @@ class HostSetup {
   std::vector<Damage> find_damage_to_routing();
   void restore();
 
+  void describe(ParcelWriter& parcel) const;
+  // Until this, an inherited set-up is still the other process's, and is not undone.
+  void on_taken_over() { lender_ = nullptr; }
+  // After a process that was to take over has failed. It may have replaced the tables.
+  void take_back(bool has_other_tables);
+
   int tun_index() const { return tun_.index(); }
   const HostSurvey& survey() const { return applied_->host; }
   // What the kernel lacks for the legs' packets to stay in it. Empty if they do.
@@ -41,6 +48,22 @@ class HostSetup {
     HostSurvey host;
     RoutingPlan routing;
   };
+
+  // What one process passes to the next.
+  struct Handed {
+    uint32_t tun = 0;  // places in the parcel
+    uint32_t leg_device = 0;
+    uint32_t nftables = 0;
+    std::vector<uint64_t> tables;  // their digests
+    std::vector<Endpoint> addresses;
+    bool has_masqueraded = false;
+
+    void fields(auto& io) { io(tun, leg_device, nftables, tables, addresses, has_masqueraded); }
+  };
+
+  static std::optional<Handed> handed_in(const Inheritance& inheritance);
+  HostSetup(Loop& loop, Inheritance& inheritance, const std::optional<Handed>& handed,
+            TunDevice::OnPacket from_host);
 
   void apply(Applied wanted);
   void install(Applied& wanted);
@@ -55,6 +78,8 @@ class HostSetup {
   os::nft::Session nftables_;
   std::optional<Applied> applied_;
   Ruleset ruleset_;
+  std::vector<uint64_t> inherited_tables_;
+  const Inheritance* lender_ = nullptr;
   std::set<IpAddress> addresses_;  // on the TUN, where the administrator may have added others
   std::string fast_path_error_;
   bool has_labels_ = true;
@@ -66,5 +91,7 @@ class HostSetup {
 bool host_has_block();
 // Removes all that a daemon which is not running has left on the host.
 void clear_host();
+// The same, for a daemon whose devices are gone or about to go.
+void clear_routing();
 
 }  // namespace shortpipe::relay

@@ -60,10 +60,24 @@ class Interceptor::ClientLeg final : public SocketLeg {
     adopt(std::move(accepted));
   }
 
+  void resume_as(const LegState& state, Inheritance& inheritance) {
+    resume(state, inheritance);
+    if (connected() || failure()) place_.reset();
+    if (!state.admitted) return;
+    claim_.emplace(home_.legs_, tuple_);
+    if (!connected()) limit_handshake();
+  }
+
   void give_up() { fail_to_connect(ENOBUFS); }
 
  private:
   bool admitted() const { return claim_.has_value(); }
+
+  void describe_kind(LegState& state) const override {
+    state.kind = LegState::Kind::kClient;
+    state.admitted = admitted();
+    state.syn = syn_;
+  }
 
   void make_way() {
     place_.reset();
@@ -75,6 +89,10 @@ class Interceptor::ClientLeg final : public SocketLeg {
   // The kernel tells nobody when a client answers its SYN-ACK with a reset, or not at all.
   void hand_to_kernel(ByteView syn) {
     home_.setup_.send_to_leg(syn);
+    limit_handshake();
+  }
+
+  void limit_handshake() {
     handshake_.start(kHandshakeLimit, [this] {
       if (!connected()) fail_to_connect(ETIMEDOUT);
     });
@@ -109,25 +127,44 @@ bool uses(const EdgeRole& role, Family family) {
 
 }  // namespace
 
-Interceptor::Interceptor(Loop& loop, tunnel::Counters& counters, OnPacket on_packet, Callback on_new_survey)
+Interceptor::Interceptor(Loop& loop, tunnel::Counters& counters, Inheritance& inheritance, OnPacket on_packet,
+                         Callback on_new_survey)
     : loop_(loop),
       counters_(counters),
       on_packet_(std::move(on_packet)),
       on_new_survey_(std::move(on_new_survey)),
       clients_(0, tunnel::TupleHash{std::random_device()()}),
-      setup_(loop, [this](ByteView packet) { from_host(packet); }) {}
+      setup_(loop, inheritance, [this](ByteView packet) { from_host(packet); }) {
+  for (const Record& record : inheritance.records()) {
+    if (record.kind == Record::kClosedLegs) legs_.resume(record);
+    if (record.kind != Record::kLegListener) continue;
+    Family family{};
+    uint32_t place = 0;
+    record.read(family, place);
+    add_listener(listeners_, family, inheritance.take(place));
+  }
+}
+
+void Interceptor::describe(ParcelWriter& parcel) const {
+  setup_.describe(parcel);
+  for (const auto& [family, listener] : listeners_)
+    parcel.add(Record::kLegListener, family, parcel.enclose(listener.fd().get()));
+  legs_.describe(parcel);
+}
+
+void Interceptor::add_listener(std::map<Family, Listener>& to, Family family, os::Fd socket) {
+  to.try_emplace(
+      family, loop_, std::move(socket),
+      [this](os::Fd accepted, const Endpoint& client) { accept(std::move(accepted), client); },
+      &counters_.out_of_descriptors);
+}
 
 void Interceptor::take(const EdgeRole& role) {
   std::map<Family, Listener> added;
   std::vector<Endpoint> ports;
   for (const Family family : {Family::kIpv4, Family::kIpv6}) {
     if (!uses(role, family)) continue;
-    if (!listeners_.contains(family)) {
-      added.try_emplace(
-          family, loop_, listen_for_clients(family),
-          [this](os::Fd socket, const Endpoint& client) { accept(std::move(socket), client); },
-          &counters_.out_of_descriptors);
-    }
+    if (!listeners_.contains(family)) add_listener(added, family, listen_for_clients(family));
     ports.push_back(os::local_endpoint((added.contains(family) ? added : listeners_).at(family).fd()));
   }
   setup_.apply(role, ports);
@@ -146,18 +183,34 @@ void Interceptor::accept(os::Fd socket, const Endpoint& client) {
 
 void Interceptor::from_host(ByteView bytes) {
   const std::optional<tunnel::IpPacket> packet = tunnel::IpPacket::parse(bytes);
-  if (!packet) return;
-  const tunnel::Tuple tuple = packet->quoted ? packet->quoted->reversed() : packet->tuple;
-  if (packet->is_syn()) {
-    if (const auto known = clients_.find(tuple); known != clients_.end() && known->second->absorbs(*packet))
-      return;
+  if (packet && !pass_to_leg(*packet)) on_packet_(bytes);
+}
+
+bool Interceptor::pass_to_leg(const tunnel::IpPacket& packet) {
+  const tunnel::Tuple tuple = packet.quoted ? packet.quoted->reversed() : packet.tuple;
+  if (packet.is_syn()) {
+    if (const auto known = clients_.find(tuple); known != clients_.end() && known->second->absorbs(packet))
+      return true;
     legs_.forget_closed(tuple);
   } else if (tuple.protocol == tunnel::kTcp) {
-    if (legs_.contains(tuple)) return setup_.send_to_leg(bytes);
+    if (legs_.contains(tuple)) {
+      setup_.send_to_leg(packet.bytes);
+      return true;
+    }
     // It may be for a masqueraded leg that conntrack has forgotten.
     server_legs_.probe(tuple.source, tuple.destination.port);
   }
-  on_packet_(bytes);
+  return false;
+}
+
+std::unique_ptr<tunnel::Leg> Interceptor::resume(const LegState& state, Inheritance& inheritance) {
+  if (state.kind == LegState::Kind::kServer) return server_legs_.resume(state, inheritance);
+  const std::optional<tunnel::IpPacket> syn = tunnel::IpPacket::parse(state.syn);
+  if (!syn || !syn->is_syn()) return nullptr;
+  auto leg = std::make_unique<ClientLeg>(*this, *syn);
+  leg->resume_as(state, inheritance);
+  clients_[syn->tuple] = leg.get();
+  return leg;
 }
 
 std::unique_ptr<tunnel::Leg> Interceptor::hold(const tunnel::IpPacket& syn) {

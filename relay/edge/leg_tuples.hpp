@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "tunnel/ip/ip_packet.hpp"
+#include "tunnel/wire/parcel.hpp"
 
 namespace shortpipe::relay {
 
@@ -37,6 +38,23 @@ class LegTuples {
     closed_earlier_.erase(key_of(tuple));
   }
 
+  // The closed ones. Open legs make their claims again.
+  void describe(tunnel::ParcelWriter& parcel) const {
+    std::vector<uint8_t> keys;
+    for (const auto* set : {&closed_earlier_, &closed_}) {
+      for (const uint64_t key : *set) tunnel::Writer{keys}(key);
+    }
+    parcel.add_with(tunnel::Record::kClosedLegs, [this](tunnel::Writer& out) { out(secret_); }, keys);
+  }
+  void resume(const tunnel::Record& record) {
+    record.read(secret_);
+    for (tunnel::Reader in(record.bulk); in.ok() && !in.rest().empty();) {
+      uint64_t key = 0;
+      in(key);
+      note_closed(key);
+    }
+  }
+
  private:
   // The kernel finishes a connection after its leg is closed, so at least this many are remembered.
   static constexpr size_t kClosed = 16384;
@@ -45,6 +63,10 @@ class LegTuples {
 
   void release(uint64_t key) {
     if (const auto entry = open_.find(key); --entry->second == 0) open_.erase(entry);
+    note_closed(key);
+  }
+
+  void note_closed(uint64_t key) {
     if (closed_.size() >= kClosed) {
       closed_earlier_.swap(closed_);
       closed_.clear();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "config/network.hpp"
 
 namespace shortpipe::relay {
@@ -15,8 +18,11 @@ struct EdgeRole {
 
   std::vector<IpAddress> ips;
   std::vector<Prefix> subnets;
-  std::vector<Prefix> own;      // both of those
-  std::vector<Prefix> remote;   // the same, of all other nodes
+  std::vector<Prefix> own;     // both of those
+  std::vector<Prefix> remote;  // the same, of all other nodes, less what a longer prefix makes this one's
+  std::map<Prefix, std::vector<std::string>> routed;  // those as the file has them, with their nodes
+  std::vector<Prefix> nested;                         // those of `own` that lie in one of them
+  std::set<Prefix> bypassed;    // those of `routed` that are left to the host's other routes for now
   std::vector<Prefix> served;   // those of `remote` whose Internet exit this is
   std::vector<Endpoint> peers;  // where other nodes are dialled, as far as the file gives numbers
   uint16_t lane_port = 0;       // 0: it does not listen
@@ -26,6 +32,9 @@ struct EdgeRole {
   bool blocks_when_down = false;
   bool uses_exit = false;
   bool is_exit = false;
+  bool bypasses_unreachable = false;
+  std::optional<uint32_t> export_table;
+  std::optional<IpAddress> virtual_ip;
 };
 
 std::vector<Prefix> prefixes_of(const config::Node& node);

@@ -137,10 +137,16 @@ void add_family(RoutingPlan& plan, const EdgeRole& role, Family family, const Ho
     if (host.can_carry(family)) plan.add({.table = table, .to = to, .device = tun, .source = source});
     if (role.blocks_when_down) plan.add({table, to, kBlockMetric, Type::kUnreachable});
   };
-  for (const Prefix& prefix : of_family(role.remote, family)) into_tun(kTunTable, prefix);
+  const auto leave_to_host = [&](const Prefix& to) {
+    plan.add({.table = kTunTable, .to = to, .type = Type::kThrow});
+  };
+  for (const Prefix& prefix : of_family(role.nested, family)) leave_to_host(prefix);
   for (const HostSurvey::Overlap& overlap : host.overlaps) {
-    if (overlap.local.address.family == family && overlap.local_stays())
-      plan.add({.table = kTunTable, .to = overlap.local, .type = Type::kThrow});
+    if (overlap.local.address.family == family && overlap.local_stays()) leave_to_host(overlap.local);
+  }
+  for (const auto& [prefix, nodes] : role.routed) {
+    if (prefix.address.family == family)
+      role.bypassed.contains(prefix) ? leave_to_host(prefix) : into_tun(kTunTable, prefix);
   }
   if (host.can_carry(family)) {
     // The MTU keeps a leg from offering loopback's huge segments.

@@ -19,6 +19,12 @@ class ServerLegs::Leg final : public SocketLeg {
     if (error != 0) fail_to_connect(error);
   }
 
+  Leg(ServerLegs& home, const LegState& state, Inheritance& inheritance)
+      : SocketLeg(home.loop_), home_(home) {
+    resume(state, inheritance);
+    enter(state.local, state.server);
+  }
+
   ~Leg() override {
     if (claim_) home_.by_port_and_server_.erase(entry_);
   }
@@ -39,12 +45,25 @@ class ServerLegs::Leg final : public SocketLeg {
     if (!os::bind_to(socket, client) || !os::start_connecting(socket, server)) return errno;
     if (client.port == 0) client = os::local_endpoint(socket);
     await_connection(std::move(socket));
-    entry_ = home_.by_port_and_server_.insert({{client.port, server}, this});
-    claim_.emplace(home_.tuples_, tunnel::Tuple{tunnel::kTcp, server, client});
+    enter(client, server);
     return 0;
   }
 
+  void enter(const Endpoint& client, const Endpoint& server) {
+    local_ = client;
+    entry_ = home_.by_port_and_server_.insert({{client.port, server}, this});
+    claim_.emplace(home_.tuples_, tunnel::Tuple{tunnel::kTcp, server, client});
+  }
+
+  void describe_kind(LegState& state) const override {
+    if (!claim_) return;
+    state.kind = LegState::Kind::kServer;
+    state.local = local_;
+    state.server = entry_->first.second;
+  }
+
   ServerLegs& home_;
+  Endpoint local_;
   Index::iterator entry_;
   std::optional<LegTuples::Claim> claim_;
 };
@@ -53,6 +72,10 @@ std::unique_ptr<tunnel::Leg> ServerLegs::dial(Endpoint client, const Endpoint& s
                                               bool masqueraded) {
   if (masqueraded && by_port_and_server_.contains({client.port, server})) client.port = 0;
   return std::make_unique<Leg>(*this, client, server, dscp);
+}
+
+std::unique_ptr<tunnel::Leg> ServerLegs::resume(const LegState& state, Inheritance& inheritance) {
+  return std::make_unique<Leg>(*this, state, inheritance);
 }
 
 void ServerLegs::probe(const Endpoint& server, uint16_t port) {
@@ -77,6 +100,10 @@ class ForwardLeg final : public SocketLeg {
   }
 
  private:
+  void describe_kind(LegState& state) const override {
+    if (!state.socket && !state.failure) state.kind = LegState::Kind::kToBeDialled;
+  }
+
   static bool prepare(const os::Fd& socket) {
     // A race takes more descriptors than the one that the flow was admitted for.
     if (os::is_from_reserve(socket)) {

@@ -17,6 +17,7 @@ class ServerLegs {
   // From the client's own address, and its port if that is free. If it is to be masqueraded, the port must be
   // free among all clients: a port that NAT has changed would be lost in a flush of conntrack.
   std::unique_ptr<tunnel::Leg> dial(Endpoint client, const Endpoint& server, uint8_t dscp, bool masqueraded);
+  std::unique_ptr<tunnel::Leg> resume(const LegState& state, Inheritance& inheritance);
   // Probes the legs from this port to the server, whatever address the host has masqueraded them as.
   void probe(const Endpoint& server, uint16_t port);
 

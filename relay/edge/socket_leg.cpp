@@ -94,6 +94,7 @@ void SocketLeg::probe() {
 
 void SocketLeg::settle() {
   probing_ = false;
+  settled_ = true;
   // Finds an end host that has vanished, after about four minutes.
   os::set_keepalive(watch_->fd(), 120s, 15s, 8);
   watch_for_error();
@@ -211,6 +212,35 @@ size_t SocketLeg::unacknowledged() const {
   int bytes = 0;
   ioctl(watch_->fd().get(), SIOCOUTQ, &bytes);
   return static_cast<size_t>(bytes);
+}
+
+std::vector<uint8_t> SocketLeg::describe(ParcelWriter& parcel) {
+  LegState state{.failure = failure_,
+                 .expected = expected_,
+                 .connected = connected_,
+                 .settled = settled_ && !probing_,
+                 .wrote_bulk = wrote_bulk_,
+                 .cut_short = cut_short_};
+  if (watch_ && watch_->fd()) state.socket = parcel.enclose(watch_->fd().get());
+  describe_kind(state);
+  std::vector<uint8_t> bytes;
+  tunnel::Writer out(bytes);
+  state.fields(out);
+  return bytes;
+}
+
+void SocketLeg::resume(const LegState& state, Inheritance& inheritance) {
+  failure_ = state.failure;
+  expected_ = state.expected;
+  settled_ = state.settled;
+  wrote_bulk_ = state.wrote_bulk;
+  cut_short_ = state.cut_short;
+  if (!state.socket) return;
+  os::Fd socket = inheritance.take(*state.socket);
+  if (!state.connected && !failure_) return await_connection(std::move(socket));
+  watch_.emplace(loop_, std::move(socket));
+  connected_ = state.connected;
+  if (!failure_) settled_ ? watch_for_error() : settling_.start(kSettlingTime, [this] { settle(); });
 }
 
 void SocketLeg::close() {

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "relay/edge/leg_state.hpp"
+#include "relay/inheritance.hpp"
 #include "runtime/loop.hpp"
 #include "tunnel/flow/leg.hpp"
 
@@ -30,11 +32,15 @@ class SocketLeg : public tunnel::Leg {
   void finish_writing() override;
   size_t unacknowledged() const override;
   void close() override;
+  std::vector<uint8_t> describe(tunnel::ParcelWriter& parcel) final;
+  // In place of `adopt`.
+  void resume(const LegState& state, Inheritance& inheritance);
 
   // Sends the end host a keepalive, once that has been silent for a second.
   void probe();
 
  protected:
+  virtual void describe_kind(LegState& /*state*/) const {}
   // Takes a socket on which `connect` was called.
   void await_connection(os::Fd connecting);
   void fail_to_connect(int error);
@@ -57,6 +63,7 @@ class SocketLeg : public tunnel::Leg {
   bool readable_ = true;
   bool writable_ = true;
   bool wrote_bulk_ = false;
+  bool settled_ = false;
   bool probing_ = false;
   bool cut_short_ = false;
   bool at_urgent_byte_ = false;

@@ -13,11 +13,29 @@ namespace {
 using os::KernelRoute;
 using os::PolicyRule;
 
+// Sorted, so that none overlaps another.
+std::vector<Prefix> outermost(std::vector<Prefix> prefixes) {
+  std::ranges::sort(prefixes);
+  std::vector<Prefix> kept;
+  for (const Prefix& prefix : prefixes) {
+    if (kept.empty() || !kept.back().contains(prefix.address)) kept.push_back(prefix);
+  }
+  return kept;
+}
+
+// Only the two around `network` can overlap it first.
+std::optional<Prefix> first_overlapping(const std::vector<Prefix>& apart, const Prefix& network) {
+  const auto next = std::ranges::lower_bound(apart, network);
+  if (next != apart.begin() && std::prev(next)->overlaps(network)) return *std::prev(next);
+  return next != apart.end() && next->overlaps(network) ? std::optional(*next) : std::nullopt;
+}
+
 class Surveyor {
  public:
   Surveyor(os::Netlink& netlink, const EdgeRole& role)
-      : netlink_(netlink), role_(role), remote_(role.remote) {
-    std::ranges::sort(remote_);
+      : netlink_(netlink), role_(role), remote_(outermost(role.remote)) {
+    const auto prefixes = std::views::keys(role.routed);
+    routed_ = outermost({prefixes.begin(), prefixes.end()});
   }
 
   HostSurvey survey() && {
@@ -55,7 +73,8 @@ class Surveyor {
       const Family family = entry.address.family;
       const bool is_own = contains(role_.own, entry.address);
       const bool lacks_ip = std::ranges::count(role_.ips, family, &IpAddress::family) == 0;
-      if (lacks_ip && is_own && !entry.tentative) found_.stand_ins.try_emplace(family, entry.address);
+      if (lacks_ip && is_own && !entry.tentative && entry.address != role_.virtual_ip)
+        found_.stand_ins.try_emplace(family, entry.address);
       if (!device->second.up || entry.device == os::kLoopbackDevice || kLinkLocal.contains(entry.address))
         continue;
       if (lacks_ip && !is_own && !of_family(role_.subnets, family).empty() && !is_uplink(entry.device))
@@ -128,11 +147,10 @@ class Surveyor {
            (!rule.ignores_routes_up_to || route.to.length > *rule.ignores_routes_up_to);
   }
 
-  // The nodes' prefixes do not overlap each other, so only the two around `network` can overlap it first.
+  // As the file has it.
   std::optional<Prefix> remote_overlapping(const Prefix& network) const {
-    const auto next = std::ranges::lower_bound(remote_, network);
-    if (next != remote_.begin() && std::prev(next)->overlaps(network)) return *std::prev(next);
-    return next != remote_.end() && next->overlaps(network) ? std::optional(*next) : std::nullopt;
+    const std::optional<Prefix> part = first_overlapping(remote_, network);
+    return part ? first_overlapping(routed_, *part) : std::nullopt;
   }
 
   const std::vector<KernelRoute>& routes_in(uint32_t table) {
@@ -144,7 +162,8 @@ class Surveyor {
 
   os::Netlink& netlink_;
   const EdgeRole& role_;
-  std::vector<Prefix> remote_;  // sorted
+  std::vector<Prefix> remote_;
+  std::vector<Prefix> routed_;
   std::map<uint32_t, std::vector<KernelRoute>> tables_;
   HostSurvey found_;
 };

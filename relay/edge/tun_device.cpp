@@ -24,18 +24,19 @@ static std::string ipv6_switch_of(const std::string& device) {
   return "net.ipv6.conf." + device + ".disable_ipv6";
 }
 
-TunDevice::TunDevice(Loop& loop, os::Netlink& netlink, os::Device settings, OnPacket on_packet)
+TunDevice::TunDevice(Loop& loop, os::Netlink& netlink, os::Device settings, os::Fd inherited,
+                     OnPacket on_packet)
     : loop_(loop),
       netlink_(netlink),
       wanted_(std::move(settings)),
       on_packet_(std::move(on_packet)),
       buffer_(tunnel::kMaxFrameBody) {
-  open();
+  open(inherited ? std::move(inherited) : open_own_tun(wanted_.name));
   restore();
 }
 
-void TunDevice::open() {
-  watch_.emplace(loop_, open_own_tun(wanted_.name)).wait(Watch::kReadable, [this] { read_some(); });
+void TunDevice::open(os::Fd device) {
+  watch_.emplace(loop_, std::move(device)).wait(Watch::kReadable, [this] { read_some(); });
   wanted_.index = static_cast<int>(if_nametoindex(wanted_.name.c_str()));
   netlink_.set_up(wanted_.name, kQueueLength);
 }
@@ -86,7 +87,7 @@ std::optional<Damage> TunDevice::find_damage() const {
 
 void TunDevice::restore() {
   const std::optional<os::Device> now = netlink_.device(index());
-  if (!now) open();
+  if (!now) open(open_own_tun(wanted_.name));
   os::Device settings = wanted_;
   settings.ipv4_options = ipv4_options();
   if (now && now->mtu >= kLeastMtu) settings.mtu = now->mtu;

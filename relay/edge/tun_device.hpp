@@ -17,9 +17,10 @@ struct Damage {
 class TunDevice {
  public:
   using OnPacket = std::function<void(ByteView)>;
-  // Throws an error that names the likely cause.
-  TunDevice(Loop& loop, os::Netlink& netlink, os::Device settings, OnPacket on_packet);
+  // Makes the device, unless it is `inherited`. Throws an error that names the likely cause.
+  TunDevice(Loop& loop, os::Netlink& netlink, os::Device settings, os::Fd inherited, OnPacket on_packet);
 
+  int descriptor() const { return watch_->fd().get(); }
   int index() const { return wanted_.index; }
   void write(ByteView packet);
   // Reads what waits, up to a turn's worth.
@@ -30,7 +31,7 @@ class TunDevice {
   void restore();
 
  private:
-  void open();
+  void open(os::Fd device);
   std::map<int, uint32_t> ipv4_options() const;
   bool lacks_ipv6() const;
 

@@ -1,6 +1,6 @@
 #include "relay/neighbours/neighbours.hpp"
 
-#include <cstring>
+#include <system_error>
 
 #include "os/socket.hpp"
 #include "relay/lane/lane_socket.hpp"
@@ -15,7 +15,8 @@ using Fault = SecureLane::Fault;
 // Beyond this many unfinished handshakes the oldest is closed, so idle strangers cannot shut a neighbour out.
 constexpr ptrdiff_t kMaxHandshakes = 512;
 
-Neighbours::Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& setup)
+Neighbours::Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& setup,
+                       Inheritance& inheritance)
     : identity_(setup.key),
       shared_{{loop, identity_, node.memory()},
               {loop, identity_, node.memory(), node.now()},
@@ -24,23 +25,25 @@ Neighbours::Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& 
               setup.self().has_hosts()},
       counters_(node.counters()) {
   add_links();
-  if (setup.self().listen) listen(*setup.self().listen);
-  prepare(setup, shared_.plans);
+  if (setup.self().listen) listen(*setup.self().listen, inheritance);
+  prepare(setup, shared_.plans, inheritance);
 }
 
 Neighbours::~Neighbours() = default;
 
-void Neighbours::prepare(const config::NodeSetup& setup, const LinkPlans& plans) {
+void Neighbours::prepare(const config::NodeSetup& setup, const LinkPlans& plans, Inheritance& inheritance) {
   const auto has_quic = [](const auto& plan) { return plan.second.transport != Transport::kTcp; };
   if (quic_listener_ || !setup.self().listen || std::ranges::none_of(plans, has_quic)) return;
   Endpoint local = *setup.self().listen;
-  os::Fd socket = os::listening_socket(local, SOCK_DGRAM);
-  if (shared_.has_tun) bypass_tun(socket);
-  if (!os::bind_to(socket, local)) {
-    if (std::ranges::any_of(plans, [](const auto& plan) { return needs_udp(plan.second.transport); }))
-      os::throw_errno("listen for QUIC on UDP " + to_string(local));
+  os::Fd socket;
+  try {
+    socket = inheritance.listen(PortUse::kQuic, local, [this](const os::Fd& made) {
+      if (shared_.has_tun) bypass_tun(made);
+    });
+  } catch (const std::system_error& error) {
+    if (std::ranges::any_of(plans, [](const auto& plan) { return needs_udp(plan.second.transport); })) throw;
     return log::info("neighbours that dial this node stay on TCP: UDP {}: {}", to_string(local),
-                     std::strerror(errno));
+                     error.code().message());
   }
   quic_listener_ = std::make_unique<quic::QuicListener>(
       shared_.quic, std::move(socket), [this](const quic::Caller& caller) {
@@ -74,10 +77,19 @@ void Neighbours::add_links() {
   }
 }
 
-void Neighbours::listen(Endpoint local) {
-  os::Fd socket = os::listening_socket(local);
-  prepare_lane_socket(socket, shared_.has_tun);
-  os::start_listening(socket, local);
+void Neighbours::describe(ParcelWriter& parcel) const {
+  if (listener_) describe_listener(parcel, PortUse::kLanes, listener_->fd().get());
+  if (quic_listener_) describe_listener(parcel, PortUse::kQuic, quic_listener_->fd().get());
+}
+
+void Neighbours::close_lanes() {
+  accepted_.clear();
+  links_.clear();
+}
+
+void Neighbours::listen(Endpoint local, Inheritance& inheritance) {
+  os::Fd socket = inheritance.listen(
+      PortUse::kLanes, local, [this](const os::Fd& made) { prepare_lane_socket(made, shared_.has_tun); });
   listener_.emplace(shared_.tcp.loop, std::move(socket), [this](os::Fd lane, const Endpoint& remote) {
     accept(remote, [&](SecureLane::Owner& owner) {
       return std::make_unique<TcpLane>(shared_.tcp, std::move(lane), crypto::TlsSession::Role::kServer,

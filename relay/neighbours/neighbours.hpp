@@ -4,6 +4,7 @@
 #include <map>
 
 #include "config/load.hpp"
+#include "relay/inheritance.hpp"
 #include "relay/neighbours/dialler.hpp"
 #include "relay/neighbours/handshake_limiter.hpp"
 #include "runtime/listener.hpp"
@@ -17,16 +18,20 @@ class QuicListener;
 // All of a node's lanes: it dials some neighbours, is dialled by the others, and reports what goes wrong.
 class Neighbours {
  public:
-  Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& setup);
+  Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& setup, Inheritance& inheritance);
   ~Neighbours();
 
   // What can fail of a reload: opening the UDP port for a first QUIC segment. It then stays open.
-  void prepare(const config::NodeSetup& setup, const LinkPlans& plans);
+  void prepare(const config::NodeSetup& setup, const LinkPlans& plans, Inheritance& inheritance);
   // Closes the lanes that the new setup does not allow, then lets `change_node` add and remove segments.
   void reconfigure(const config::NodeSetup& setup, LinkPlans plans, const Callback& change_node);
   // Called at each turn of the loop. Returns when the next is wanted.
   std::optional<Time> maintain();
   void log_change(const tunnel::SegmentSnapshot& segment);
+
+  // Its ports go to the next process. Its lanes do not.
+  void describe(ParcelWriter& parcel) const;
+  void close_lanes();
 
  private:
   struct Link {
@@ -41,7 +46,7 @@ class Neighbours {
   };
 
   void add_links();
-  void listen(Endpoint local);
+  void listen(Endpoint local, Inheritance& inheritance);
   void accept(const Endpoint& remote, const Session::MakeLane& make_lane);
   bool is_familiar(const IpAddress& address) const;
   void make_room();

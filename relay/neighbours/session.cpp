@@ -44,8 +44,8 @@ void Session::on_secured() {
   say_hello(dialled_->lane);
 }
 
-void Session::say_hello(uint8_t lane) {
-  lane_->send_urgent(shared_.node.hello(*segment_, lane));
+void Session::say_hello(uint8_t lane, const tunnel::Hello* answered) {
+  lane_->send_urgent(shared_.node.hello(*segment_, lane, answered));
   lane_->flush();
 }
 
@@ -69,7 +69,7 @@ void Session::on_hello(const tunnel::Frame& frame) {
     const auto named = shared_.plans.find(hello->segment);
     if (named != shared_.plans.end() && named->second.welcomes(*key_)) segment_ = named->first;
     // The answer goes out even before a refusal, so that the dialler sees a mismatch too.
-    say_hello(hello->lane);
+    say_hello(hello->lane, &*hello);
     const std::optional<std::string>& interface = shared_.plans.at(*segment_).binding.interface;
     if (segment_ == hello->segment && interface && !lane_->bind_to_interface(*interface))
       return lane_->close(Fault::kClosed, "this host has no interface " + *interface);

@@ -51,7 +51,7 @@ class Session final : public SecureLane::Owner {
   void on_datagram(ByteView datagram) override;
   void on_closed(SecureLane::Fault fault, const std::string& why) override;
   void on_hello(const tunnel::Frame& frame);
-  void say_hello(uint8_t lane);
+  void say_hello(uint8_t lane, const tunnel::Hello* answered = nullptr);
   void detach();
 
   Shared& shared_;

@@ -23,6 +23,8 @@ class QuicListener {
 
   QuicListener(Shared& shared, os::Fd socket, Accept accept);
 
+  const os::Fd& fd() const { return port_.fd(); }
+
  private:
   void on_stray(const os::UdpPath& path, ByteView packet);
   void on_first_packet(const os::UdpPath& path, const ngtcp2_pkt_hd& header, ByteView packet);

@@ -150,7 +150,7 @@ def test_init_keeps_its_addresses_out_of_the_subnets():
     (["a=a.example\n    ip: 10.0.0.1", "b=b.example"], "not a port"),
     (["a=10.1.0.0/24", "b=b.example"], "write a=,10.1.0.0/24"),
     (["a=", "b="], "neither a nor b has an 'address'"),
-    (["a=a.example,10.0.0.0/8", "b=,10.1.0.0/24"], "10.1.0.0/24 of b overlaps 10.0.0.0/8 of a;"),
+    (["a=a.example,10.1.0.0/24", "b=,10.1.0.0/24"], "10.1.0.0/24 of b is also a subnet of a;"),
     (["a=a.example,0.0.0.0/1", "b=,128.0.0.0/1"], "leave no room"),
 ])
 def test_init_refuses_before_it_writes(nodes, cause):

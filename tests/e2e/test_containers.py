@@ -121,6 +121,9 @@ def test_the_health_check_fails_without_a_daemon():
 def test_the_host_file_is_the_bridge_file_in_the_hosts_network():
     host, bridge = (one_node_service(kind, "frankfurt", "/etc/shortpipe") for kind in ("host", "bridge"))
     del bridge["ports"], bridge["sysctls"], bridge["environment"]["SHORTPIPE_HTTP"]
+    # These are for handing over, which needs a network that outlasts the container.
+    del host["command"], host["environment"]["SHORTPIPE_SOCKET"]
+    host["volumes"] = [volume for volume in host["volumes"] if "control" not in str(volume)]
     assert host == bridge | {"network_mode": "host"}
 
 

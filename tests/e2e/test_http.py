@@ -151,6 +151,8 @@ def test_each_alert_fires_on_its_fault_and_not_on_a_healthy_node(net):
         "MemoryFull": {"shortpipe_memory_used_bytes": healthy["shortpipe_memory_budget_bytes"]},
         "FlowsOverLimit": {"shortpipe_out_of_descriptors_total": "0+1x30"},
         "UnknownKey": {"shortpipe_lanes_unknown_key_total": "0+60x30"},
+        "PathShunned": {"shortpipe_shunned_paths": "1x30"},
+        "NameClash": {"shortpipe_name_clash": "1x30"},
         "ReloadRefused": {"shortpipe_reloads_refused_total": "0x25 1x5"},
         "LogDropped": {"shortpipe_log_lines_dropped_total": "0+1x30"},
     }

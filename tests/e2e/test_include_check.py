@@ -21,7 +21,7 @@ def check(tree, layer, line):
     ("relay", "#include <cli/command.hpp>"),
     ("relay/edge", '#include "tools/doctor/finding.hpp"'),
     ("relay/lane", '#include "relay/quic/port.hpp"'),
-    ("relay/unlisted", '#include "crypto/identity.hpp"'),
+    ("relay/unlisted", '#include "relay/lane/lane_socket.hpp"'),
     ("tunnel/segment", '#include "tunnel/mesh/router.hpp"'),
     ("tools/http", '#include "tunnel/segment/segment.hpp"'),
     ("tunnel", '#include "config/network.hpp"'),

@@ -50,8 +50,9 @@ def build(tmp_path, *patches):
     return found
 
 
-@pytest.fixture(params=["", "edge.yaml", "edge.yaml tun-from-plugin.yaml", "edge.yaml tun-privileged.yaml"],
-                ids=["transit", "edge", "plugin", "privileged"])
+@pytest.fixture(params=["", "edge.yaml", "edge.yaml tun-from-plugin.yaml", "edge.yaml tun-privileged.yaml",
+                        "edge.yaml site.yaml"],
+                ids=["transit", "edge", "plugin", "privileged", "site"])
 def objects(request, tmp_path):
     return build(tmp_path, *request.param.split())
 
@@ -81,7 +82,7 @@ def test_the_objects_fit_each_other_and_the_program(objects):
     assert list(objects["ConfigMap", network["configMap"]["name"]]["data"]) == ["network.yaml"]
     assert list(objects["Secret", key["secret"]["name"]]["data"]) == ["node.key"]
 
-    variables = {variable["name"]: variable["value"] for variable in container["env"]}
+    variables = {variable["name"]: variable.get("value") for variable in container["env"]}
     variables |= objects["ConfigMap", container["envFrom"][0]["configMapRef"]["name"]]["data"]
     for probe in container["livenessProbe"]["httpGet"], container["readinessProbe"]["httpGet"]:
         assert variables["SHORTPIPE_HTTP"] == f"{probe.get('host', '0.0.0.0')}:{ports[probe['port']]}"
@@ -95,6 +96,15 @@ def test_a_plugins_device_replaces_the_mounted_one(tmp_path):
     [container] = pod["containers"]
     assert [each["name"] for each in pod["volumes"] + container["volumeMounts"]] == ["settings", "settings"]
     assert container["resources"]["limits"] == {"memory": "1Gi", "example.net/tun": "1"}
+
+
+def test_a_sites_pods_take_their_names_and_keys_from_their_machines(tmp_path):
+    objects = build(tmp_path, "edge.yaml", "site.yaml")
+    [container] = pod_of(objects)["spec"]["containers"]
+    names = [variable["name"] for variable in container["env"]]
+    # A variable can refer only to those before it.
+    assert names.index("SHORTPIPE_NODE") < names.index("SHORTPIPE_KEY_FILE")
+    assert objects["Deployment", "shortpipe"]["spec"]["replicas"] == 2
 
 
 def test_a_privileged_edge_does_not_forbid_escalation(tmp_path):

@@ -19,6 +19,7 @@ from types import SimpleNamespace
 import pytest
 from harness.containers import IMAGE, ROOT, make_image
 from harness.engine import Engine
+from harness.load import Stream
 from harness.network import Network
 from harness.recipes import steps_of
 from harness.traffic import MB, Transfer, assert_carries, connect, is_split
@@ -146,6 +147,25 @@ def test_the_nodes_come_back_with_their_engines(regions):
     wait_for_the_chain(regions)
     regions.tokyo.ip = {4: "10.253.83.3"}
     assert_carries(regions.frankfurt, regions.tokyo)
+
+
+def test_the_image_is_replaced_under_a_running_stream(regions):
+    host = regions.frankfurt
+    regions.tokyo.ip = {4: "10.253.83.3"}
+    shutil.copy(ROOT / "docker/replace", host.files)
+    with Stream(*connect(host, regions.tokyo)) as stream:
+        [old] = host.run("docker", "ps", "--quiet").split()
+        host.sh("cp /etc/shortpipe/network.yaml good.yaml; echo 'colour: red' >>/etc/shortpipe/network.yaml")
+        assert "colour" in type_in(host, "COMPOSE=docker-compose ./replace", expected_code=1)
+        assert host.run("docker", "ps", "--all", "--quiet").split() == [old]
+        assert host.engine.inspect(old)["HostConfig"]["RestartPolicy"]["Name"] == "unless-stopped"
+
+        host.sh(f"cp good.yaml /etc/shortpipe/network.yaml; docker commit --pause=false {old} shortpipe")
+        type_in(host, "COMPOSE=docker-compose ./replace")
+        [new] = host.run("docker", "ps", "--all", "--quiet").split()
+        assert host.engine.inspect(new)["Image"] in host.engine.docker("images", "--no-trunc", "-q", "shortpipe")
+        stream.wait_for(10 * MB)
+    assert json.loads(type_in(host, "docker compose exec shortpipe shortpipe status --json"))["counters"]["handovers"]
 
 
 def test_the_compose_files_own_advice_lets_the_lans_through(regions):

@@ -107,8 +107,8 @@ def test_each_direction_keeps_below_its_own_rate_and_loses_nothing(net, port):
 
 def test_a_download_is_put_down_to_the_host_that_asked_for_it(net):
     with Bulk(downloads(open_flows(net, host=HOSTS[1]))):
-        eventually(lambda: [host["address"] for host in net["b"].segment_to(net["a"])["busiest_hosts"]]
-                   == [HOSTS[1]], "the transit node to name the host")
+        eventually(lambda: [host["address"][:8] for host in net["b"].segment_to(net["a"])["busiest_hosts"]]
+                   == ["sealed #"], "the transit node to see one host, by a label")
         # Each node counts over a second of its own.
         eventually(lambda: f"Busiest hosts, c → b: {HOSTS[1]} at " in net["c"].cli("status"), "the edge to name it")
         status = net["c"].cli("status")

@@ -17,6 +17,7 @@ from types import SimpleNamespace
 
 import pytest
 from harness.containers import make_archive, make_package, run
+from harness.load import Stream
 from harness.machine import Machine
 from harness.network import Network
 from harness.recipes import steps_of
@@ -243,12 +244,21 @@ def test_it_stops_clean(chain):
         edge.sh("systemctl start shortpipe")
 
 
-def test_an_upgrade_restarts_it_and_a_purge_removes_it(chain):
-    tokyo = chain.tokyo
-    before = unit(tokyo, "MainPID")
-    tokyo.sh("dpkg --install shortpipe_*.deb")
-    assert unit(tokyo, "ActiveState") == "active" and unit(tokyo, "MainPID") != before
+def test_an_upgrade_keeps_the_flows(chain):
+    with_archive = "tar -xf shortpipe-*.tar.gz -C /usr/local; systemctl daemon-reload; shortpipe upgrade"
+    with Stream(*connect(chain.client, chain.server)) as stream:
+        for machine in chain.machines:
+            before = unit(machine, "MainPID")
+            machine.sh(with_archive if machine is chain.virginia else "dpkg --install shortpipe_*.deb")
+            eventually(lambda: unit(machine, "MainPID") not in (before, "0"), "systemd to follow the new process")
+            stream.wait_for(10 * MB)
+            machine.sh("systemctl reload shortpipe")
+            assert (unit(machine, "ActiveState"), unit(machine, "NRestarts")) == ("active", "0")
+            assert status(machine)["counters"]["handovers"] == 1
 
+
+def test_a_purge_removes_it(chain):
+    tokyo = chain.tokyo
     tokyo.sh("dpkg --purge shortpipe")
     assert "shortpipe" not in network_state(tokyo)
     assert tokyo.sh("find /usr /etc/default /etc/systemd -name '*shortpipe*'") == ""

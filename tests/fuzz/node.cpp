@@ -146,8 +146,7 @@ class Rig final : Host {
     } else if (frame.type == FrameType::kKeying) {
       frame.body = any_keying(frame);
     } else if (frame.type == FrameType::kComplaint) {
-      frame.body =
-          encode(Complaint{{frame.route.begin(), frame.route.end()}, true, input_.ConsumeBool()}, memory());
+      frame.body = encode(Complaint{frame.route, true, input_.ConsumeBool()}, memory());
     } else if (frame.type == FrameType::kArrived) {
       frame.body = encode(Arrived{Bytes{any_number()}, {{any_number(), any_number()}}}, memory());
     } else {

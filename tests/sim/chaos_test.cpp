@@ -38,11 +38,12 @@ std::vector<Link> random_links(std::mt19937_64& random, bool for_bonds) {
 // One run. With an odd seed, neither an edge nor a program fails, so every stream must arrive whole.
 class Chaos {
  public:
-  explicit Chaos(uint64_t seed, bool bonds = false)
+  explicit Chaos(uint64_t seed, bool bonds = false, bool hands_over = false)
       : random_(seed),
         network_(random_links(random_, bonds), kMemory, seed),
         spares_edges_(seed % 2 == 1),
-        bonds_(bonds) {
+        bonds_(bonds),
+        hands_over_(hands_over) {
     if (seed % 3 == 0) network_.mischief() = {.repeats = 0.02, .delays = 0.02};
   }
 
@@ -55,12 +56,22 @@ class Chaos {
       const Duration pause = 1ms * (random_() % (random_() % 10 == 0 ? 2000 : 150));
       network_.run_until([this] { return is_over_budget(); }, pause);
       if (random_() % 3 == 0) disturb();
+      if (hands_over_ && any(3) == 0) hand_over();
     }
     heal();
+    network_.run_until(
+        [this] {
+          return std::ranges::all_of(
+              connections_, [](const Connection* each) { return each->dials > 0 || each->client.closed; });
+        },
+        tunnel::kWaitForPath + 1s);
     network_.run_until([this] { return is_over_budget() || is_drained(); }, 5s);
     network_.idle_until([this] { return is_drained(); }, 3min);
     if (!is_drained()) broken_.insert("state is left over");
     for (const Connection* connection : connections_) judge(*connection);
+    if (spares_edges_ &&
+        refused_ != network_.counters(0).flows_refused + network_.counters(network_.size() - 1).flows_refused)
+      broken_.insert("a refusal was not counted");
     return broken_;
   }
 
@@ -78,8 +89,7 @@ class Chaos {
     if (bonds_) network_.paths = any(3) != 0 ? Paths::kBond : static_cast<Paths>(any(3));
     Connection& connection = network_.connect(upload, download, opening, edges);
     if (any(4) == 0) connection.server.write_size = 1 + download / 3000;
-    // With no route, a new flow is refused at once.
-    if (!connection.client.closed) connections_.push_back(&connection);
+    connections_.push_back(&connection);
   }
 
   void disturb() {
@@ -119,6 +129,11 @@ class Chaos {
     }
   }
 
+  void hand_over() {
+    const size_t node = any(3) == 0 ? any(network_.size()) : any(2) * (network_.size() - 1);
+    if (!network_.node(node).is_leaving()) network_.hand_over(node, 1ms * any(400));
+  }
+
   // Only some nodes get the new version.
   void change_file(size_t link) {
     Network::File& file = network_.file;
@@ -155,7 +170,11 @@ class Chaos {
 
   void judge(const Connection& connection) {
     if (connection.dials > 1) broken_.insert("an OPEN dialled twice");
-    if (spares_edges_ && !connection.whole()) broken_.insert("a stream did not arrive");
+    // It may have waited for a route in vain.
+    const bool was_refused =
+        connection.client.was_reset && connection.dials == 0 && connection.client.sent == 0;
+    refused_ += was_refused ? 1 : 0;
+    if (spares_edges_ && !connection.whole() && !was_refused) broken_.insert("a stream did not arrive");
     if (!connection.over()) broken_.insert("a connection hangs");
     for (const auto& [reader, writer] :
          {std::pair(connection.client, connection.server), {connection.server, connection.client}}) {
@@ -171,8 +190,10 @@ class Chaos {
   Network network_;
   bool spares_edges_;
   bool bonds_;
+  bool hands_over_;
   std::vector<Connection*> connections_;
   std::set<std::string> broken_;
+  uint64_t refused_ = 0;
 };
 
 TEST(Chaos, EveryStreamArrivesWholeOrIsReset) {
@@ -193,6 +214,16 @@ TEST(Chaos, SoDoesEveryBondedOrDuplicatedStream) {
     rescued += chaos.network().counters(0).rescued_bytes;
   }
   EXPECT_GT(rescued, 0);
+}
+
+TEST(Chaos, SoDoesEveryStreamWhoseEdgesHandOver) {
+  uint64_t handovers = 0;
+  for (const uint64_t seed : seeds(2)) {
+    Chaos chaos(seed, seed % 4 < 2, true);
+    EXPECT_EQ(chaos.run(), std::set<std::string>()) << "seed " << seed;
+    handovers += chaos.network().counters(0).handovers;
+  }
+  EXPECT_GT(handovers, 0);
 }
 
 // In these, a flow's last frame is lost on a route that the other edge has left.

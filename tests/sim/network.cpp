@@ -1,7 +1,7 @@
 #include "tests/sim/network.hpp"
 
 #include "tunnel/node/configuration.hpp"
-#include "tunnel/wire/codec.hpp"
+#include "tunnel/wire/parcel.hpp"
 #include "tunnel/wire/state_signature.hpp"
 
 namespace shortpipe::sim {
@@ -41,7 +41,7 @@ static bool touches(const Link& link, size_t node) {
 // Connections are forwards, and their number stands in the source port.
 class Network::Machine final : public Host {
  public:
-  explicit Machine(Network& network) : network_(network) {}
+  Machine(Network& network, size_t node) : network_(network), node_(node) {}
 
   std::unique_ptr<Leg> dial(const Open& request, NodeId /*origin*/) override {
     if (request.source.port >= network_.connections_.size()) {
@@ -50,22 +50,27 @@ class Network::Machine final : public Host {
     }
     Connection& connection = network_.connections_.at(request.source.port);
     ++connection.dials;
+    ++network_.dials_by_node.at(node_);
     return std::make_unique<ProgramLeg>(network_.legs_, connection.server, connection.server.answers);
   }
   std::unique_ptr<Leg> hold(const IpPacket& /*syn*/) override { return nullptr; }
   void deliver(ByteView packet) override {
+    network_.last_delivered_by = node_;
     if (network_.on_packet) network_.on_packet(packet);
+  }
+  std::unique_ptr<Leg> take_over(ByteView description, const Open& /*request*/, NodeId /*origin*/) override {
+    return ProgramLeg::take_over(network_.legs_, description);
   }
 
  private:
   Network& network_;
+  size_t node_;
 };
 
 Network::Network(std::vector<Link> links, Bytes memory, uint64_t seed, Mischief mischief, EndToEnd end_to_end)
     : file{.end_to_end = end_to_end},
       memory_(memory),
-      world_{.random = std::mt19937_64(seed), .mischief = std::move(mischief)},
-      machine_(std::make_unique<Machine>(*this)) {
+      world_{.random = std::mt19937_64(seed), .mischief = std::move(mischief)} {
   for (Link& link : links) {
     if (!link.ends) link.ends = {links_.size(), links_.size() + 1};
     const auto [a, b] = *link.ends;
@@ -73,7 +78,11 @@ Network::Network(std::vector<Link> links, Bytes memory, uint64_t seed, Mischief 
     links_.emplace_back().link = link;
     links_.back().id = segment_id(name_of(a), name_of(b), link.name);
   }
-  for (size_t index = 0; index < nodes_.size(); ++index) start_node(index);
+  dials_by_node.resize(size());
+  for (size_t index = 0; index < size(); ++index) {
+    machines_.push_back(std::make_unique<Machine>(*this, index));
+    start_node(index);
+  }
   run_for(3s);
 }
 
@@ -97,8 +106,12 @@ Settings Network::with_file(Settings settings) const {
       entry.keys.push_back(public_key_of(node, version));
     if (entry.name == settings.self)
       settings.key = key_of(node, key_files.contains(node) ? key_files.at(node) : 0);
+    const bool is_in_site = file.site.contains(node);
+    if (is_in_site) entry.site = "site";
+    entry.masquerades = file.masquerades;
     if (!file.rules.empty())
-      settings.nodes.back().prefixes = {*Prefix::parse("10.0." + std::to_string(node) + ".0/24")};
+      entry.prefixes = {
+          *Prefix::parse("10.0." + std::to_string(is_in_site ? *file.site.begin() : node) + ".0/24")};
   }
   for (size_t index = 0; index < links_.size(); ++index) {
     const Link& link = links_[index].link;
@@ -116,15 +129,28 @@ Settings Network::with_file(Settings settings) const {
   return settings;
 }
 
-void Network::start_node(size_t index) {
-  nodes_[index] = std::make_unique<Node>(
-      Configuration(with_file({.self = name_of(index),
-                               .incarnation = random()(),
-                               .started = static_cast<uint64_t>(world_.now.time_since_epoch().count()),
-                               .abilities = {{"bbr", "cubic"}, true},
-                               .memory = memory_})),
-      *machine_, world_.now);
+void Network::start_node(size_t index, std::span<const Record> parcel) {
+  Settings settings = with_file({.self = name_of(index),
+                                 .incarnation = random()(),
+                                 .started = static_cast<uint64_t>(world_.now.time_since_epoch().count()),
+                                 .abilities = {{"bbr", "cubic"}, true},
+                                 .memory = memory_});
+  if (!parcel.empty()) Node::inherit(settings, parcel);
+  auto node = std::make_unique<Node>(Configuration(std::move(settings)), *machines_[index], world_.now);
+  if (!parcel.empty()) node->resume(parcel);
+  nodes_[index] = std::move(node);
   note_file(index);
+}
+
+std::vector<uint8_t> Network::hand_over(size_t index, Duration dial_time) {
+  std::vector<uint8_t> parcel;
+  ParcelWriter writer([&](ByteView bytes) { parcel.insert(parcel.end(), bytes.begin(), bytes.end()); });
+  node(index).describe(writer);
+  for (size_t each = 0; each < links_.size(); ++each) {
+    if (touches(link(each), index)) take_down(each, dial_time);
+  }
+  start_node(index, records_in(parcel));
+  return parcel;
 }
 
 void Network::reload(size_t node) {
@@ -156,8 +182,9 @@ Connection& Network::connect(uint64_t upload, uint64_t download, Opening opening
       .forward = "sim",
       .paths = paths};
   Connection& connection = connections_.emplace_back(Connection{{.to_send = upload}, {.to_send = download}});
-  node(entry).open(std::make_unique<ProgramLeg>(legs_, connection.client, false), node_id(name_of(exit)),
-                   request, opening, chain ? &*chain : nullptr, class_id(traffic_class));
+  node(entry).open(std::make_unique<ProgramLeg>(legs_, connection.client, false),
+                   node_id(file.site.contains(exit) ? "site" : name_of(exit)), request, opening,
+                   chain ? &*chain : nullptr, class_id(traffic_class));
   return connection;
 }
 

@@ -23,6 +23,8 @@ class Network {
     std::set<size_t> omitted_links;
     std::vector<Rule> rules;  // with any, node N has the subnet 10.0.N.0/24
     EndToEnd end_to_end = EndToEnd::kPreferred;
+    std::set<size_t> site;  // these form the site "site", and share its first node's subnet
+    bool masquerades = false;
     std::map<size_t, std::vector<int>> keys;  // the versions of a node's key that it lists; by default, 0
   };
 
@@ -53,7 +55,7 @@ class Network {
     return node(from).route_to(tunnel::node_id(name_of(to))).has_value();
   }
 
-  // From the first node to the last, unless told otherwise.
+  // From the first node to the last, unless told otherwise. A node of the site stands for the site.
   Connection& connect(uint64_t upload, uint64_t download, Opening opening = Opening::kConfirmed,
                       std::optional<std::array<size_t, 2>> edges = std::nullopt);
   // The links under the first of a node's flows.
@@ -71,10 +73,13 @@ class Network {
   void swallow_lane(size_t link, size_t lane) { links_[link].lanes.at(lane)[0]->swallow(); }
   void take_down(size_t link, Duration time);
   void restart(size_t node, Duration down_for = 300ms);
+  // To a new process, which has the file as it now is. Returns the parcel.
+  std::vector<uint8_t> hand_over(size_t node, Duration dial_time = 0s);
   void reload(size_t node);
   void reload_all();
 
   File file;
+  std::vector<size_t> dials_by_node;
   std::map<size_t, int> key_files;  // the version that a node takes on with the file
   size_t stray_dials = 0;           // that no connection asked for
   // Of the connections that start from now on.
@@ -83,6 +88,7 @@ class Network {
   std::optional<Chain> chain;
   std::string traffic_class = TrafficClass::kDefault;
   std::function<void(ByteView)> on_packet;  // that a node gives to its host
+  size_t last_delivered_by = 0;
 
  private:
   class Machine;
@@ -98,7 +104,7 @@ class Network {
   void step(Duration stride);
   tunnel::Settings with_file(tunnel::Settings settings) const;
   void note_file(size_t node);
-  void start_node(size_t index);
+  void start_node(size_t index, std::span<const tunnel::Record> parcel = {});
   void dial_lanes(LinkState& state);
   std::optional<Wire::End> end_of(const LinkState& state, size_t end);
 
@@ -106,7 +112,7 @@ class Network {
   Wire::World world_;
   std::deque<Connection> connections_;
   std::list<ProgramLeg*> legs_;
-  std::unique_ptr<Machine> machine_;
+  std::vector<std::unique_ptr<Machine>> machines_;
   std::vector<std::unique_ptr<tunnel::Node>> nodes_;
   std::deque<LinkState> links_;
 };

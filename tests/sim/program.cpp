@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "tunnel/wire/codec.hpp"
+
 namespace shortpipe::sim {
 
 // Its period is prime, so bytes that are moved by any usual amount do not match.
@@ -19,14 +21,28 @@ ProgramLeg::ProgramLeg(std::list<ProgramLeg*>& legs, Program& program, bool conn
     : legs_(legs), place_(legs_.insert(legs_.end(), this)), program_(program), connected_(connected) {}
 
 ProgramLeg::~ProgramLeg() {
-  program_.was_reset = !std::exchange(program_.closed, true);
+  if (!is_taken_over_) program_.was_reset = !std::exchange(program_.closed, true);
   legs_.erase(place_);
+}
+
+std::vector<uint8_t> ProgramLeg::describe(tunnel::ParcelWriter& /*parcel*/) {
+  std::vector<uint8_t> place;
+  tunnel::Writer{place}(static_cast<uint32_t>(std::distance(legs_.begin(), place_)));
+  return place;
+}
+
+std::unique_ptr<ProgramLeg> ProgramLeg::take_over(std::list<ProgramLeg*>& legs, ByteView description) {
+  uint32_t place = 0;
+  tunnel::Reader{description}(place);
+  ProgramLeg& old = **std::next(legs.begin(), place);
+  old.is_taken_over_ = true;
+  return std::make_unique<ProgramLeg>(legs, old.program_, old.connected_);
 }
 
 void ProgramLeg::step() {
   appetite_ = program_.read_rate ? (*program_.read_rate * kStep).count : UINT64_MAX;
   supply_ = program_.write_size;
-  on_ready();
+  if (on_ready) on_ready();
 }
 
 std::optional<tunnel::Cause> ProgramLeg::failure() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <memory>
 #include <optional>
 
 #include "base/units.hpp"
@@ -55,12 +56,16 @@ class ProgramLeg final : public tunnel::Leg {
   void finish_writing() override { program_.saw_end = true; }
   size_t unacknowledged() const override { return 0; }
   void close() override { program_.closed = true; }
+  std::vector<uint8_t> describe(tunnel::ParcelWriter& parcel) override;
+  // Takes the connection from the leg that gave the description.
+  static std::unique_ptr<ProgramLeg> take_over(std::list<ProgramLeg*>& legs, ByteView description);
 
  private:
   std::list<ProgramLeg*>& legs_;
   std::list<ProgramLeg*>::iterator place_;
   Program& program_;
   bool connected_;
+  bool is_taken_over_ = false;
   uint64_t appetite_ = 0;
   uint64_t supply_ = 0;
 };

@@ -186,10 +186,9 @@ TEST(Flooding, ANodeOutbidsEveryStateOfItsFormerSelf) {
         network.id_of(1),
         {.type = tunnel::FrameType::kState, .body = encode(former, network.node(1).memory())}));
     network.run_for(1s);
+    EXPECT_TRUE(all_reach_all(network));
   }
-  EXPECT_FALSE(network.reaches(1, 0));
-  network.idle_until(kNever, 1min);
-  EXPECT_TRUE(all_reach_all(network));
+  EXPECT_EQ(network.counters(0).name_clashes, 0);
 }
 
 // The middle is cut. Node 1 restarts meanwhile, so it has not forgotten the far side when node 0 has.

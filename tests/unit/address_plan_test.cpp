@@ -19,6 +19,28 @@ bool exit_admits(const char* origin, const char* source, const char* destination
                                       *IpAddress::parse(destination));
 }
 
+TEST(AddressPlan, TheLongestPrefixWinsForSourcesToo) {
+  const auto prefixes = [](const auto&... texts) { return std::vector{*Prefix::parse(texts)...}; };
+  const AddressPlan plan(
+      {.self = "b",
+       .nodes = {{.name = "a", .prefixes = prefixes("10.0.0.0/8", "10.1.2.0/24"), .site = "hq"},
+                 {.name = "b", .prefixes = prefixes("10.0.0.0/8", "10.0.0.3"), .site = "hq"},
+                 {.name = "branch", .prefixes = prefixes("10.1.0.0/16")}}});
+  const auto owners = [&](const char* address) { return plan.owners_of(*IpAddress::parse(address)).nodes; };
+  for (const char* address : {"10.0.0.0", "10.0.0.4", "10.2.0.0", "10.255.255.255"})
+    EXPECT_EQ(owners(address), (std::vector{node_id("a"), node_id("b")})) << address;
+  for (const char* address : {"10.1.0.0", "10.1.3.0"})
+    EXPECT_EQ(owners(address), std::vector{node_id("branch")});
+  EXPECT_EQ(owners("10.1.2.255"), std::vector{node_id("a")});
+  EXPECT_EQ(owners("10.0.0.3"), std::vector{node_id("b")});
+  for (const char* address : {"9.255.255.255", "11.0.0.0", "::1"}) EXPECT_TRUE(owners(address).empty());
+
+  const IpAddress server = *IpAddress::parse("10.0.0.9");
+  EXPECT_TRUE(plan.admits(node_id("branch"), *IpAddress::parse("10.1.0.2"), server));
+  EXPECT_FALSE(plan.admits(node_id("a"), *IpAddress::parse("10.1.0.2"), server));
+  EXPECT_FALSE(plan.admits(node_id("branch"), *IpAddress::parse("10.1.2.2"), server));
+}
+
 TEST(InternetExit, AdmitsItsUsersToTheInternetAndItsSubnets) {
   for (const char* to : {"192.0.2.1", "172.32.0.1", "100.128.0.1", "10.3.0.1"})
     EXPECT_TRUE(exit_admits("user", "10.1.0.2", to)) << to;

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "os/fd.hpp"
+
 namespace shortpipe::tools {
 
 // Where a slow answer goes, a line at a time. A client that gets no line for 10 s is dropped.
@@ -15,6 +17,8 @@ class Reply {
   virtual void finish(std::string_view line) = 0;
   // The same, for an answer that has no line end.
   virtual void close() = 0;
+  // For a request that goes on in a protocol of its own.
+  virtual const os::Fd& connection() const = 0;
 };
 
 // The work behind a slow answer. It is destroyed when it has finished, or when its client goes away.

@@ -73,7 +73,8 @@ json::array describe(const std::vector<tunnel::PeerSnapshot>& peers, const tunne
                                      {"chain", chain_of(peer.route, peer.nodes, node)},
                                      {"cost_ms", to_milliseconds(peer.cost)},
                                      {"bonds", peer.bonds},
-                                     {"partner", peer.is_partner}}));
+                                     {"partner", peer.is_partner},
+                                     {"holds_virtual_ip", peer.holds_virtual_ip}}));
   }
   std::ranges::sort(nodes, {},
                     [](const json::value& each) { return std::string_view(each.at("name").as_string()); });
@@ -166,6 +167,8 @@ std::string report_status(const tunnel::Node& node, const Vitals& vitals) {
   json::array& shunned = status["shunned_paths"].emplace_array();
   for (const tunnel::ShunnedPath& path : vitals.shunned_paths)
     shunned.push_back({{"chain", chain_of(path.route, path.nodes, node)}, {"left_s", to_seconds(path.left)}});
+  status["name_clash"] = vitals.has_namesake;
+  status["holds_virtual_ip"] = vitals.holds_virtual_ip;
   status["counters"] = describe(vitals.counters);
   return json::serialize(status);
 }

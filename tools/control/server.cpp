@@ -24,6 +24,7 @@ class ControlServer::Client : public Reply {
   void append(std::string_view text) override { put(text, false); }
   void close() override { put({}, true); }
   void finish(std::string_view line) override { put(std::string(line) + '\n', true); }
+  const os::Fd& connection() const override { return watch_.fd(); }
 
  private:
   void leave_in(Duration delay) {
@@ -79,14 +80,30 @@ class ControlServer::Client : public Reply {
   std::unique_ptr<Job> job_;
 };
 
-ControlServer::ControlServer(Loop& loop, std::string path, Answer answer, StartJob start_job)
+static os::Fd inherit_or_listen(relay::Inheritance& inheritance, const std::string& path) {
+  const tunnel::Record* record = inheritance.find(tunnel::Record::kControlSocket);
+  if (record == nullptr) return listen_for_control(path);
+  uint32_t place = 0;
+  record->read(place);
+  return inheritance.take(place);
+}
+
+ControlServer::ControlServer(Loop& loop, std::string path, relay::Inheritance& inheritance, Answer answer,
+                             StartJob start_job)
     : path_(std::move(path)),
+      owns_path_(inheritance.empty()),
       answer_(std::move(answer)),
       start_job_(std::move(start_job)),
-      listener_(loop, listen_for_control(path_), [this, &loop](os::Fd socket, const Endpoint&) {
+      listener_(loop, inherit_or_listen(inheritance, path_), [this, &loop](os::Fd socket, const Endpoint&) {
         if (clients_.size() < kMaxClients) clients_.emplace_back(*this, loop, std::move(socket));
       }) {}
 
-ControlServer::~ControlServer() { unlink(path_.c_str()); }
+ControlServer::~ControlServer() {
+  if (owns_path_) unlink(path_.c_str());
+}
+
+void ControlServer::describe(tunnel::ParcelWriter& parcel) const {
+  parcel.add(tunnel::Record::kControlSocket, parcel.enclose(listener_.fd().get()));
+}
 
 }  // namespace shortpipe::tools

@@ -127,6 +127,23 @@ os::Fd listen_for_control(const std::string& path) {
   return socket;
 }
 
+os::Fd connect_if_running(const std::string& path) {
+  os::Fd socket = unix_socket(SOCK_NONBLOCK);
+  if (!connect_to(socket, address_of(path))) {
+    if (errno == ENOENT || errno == ECONNREFUSED) return {};
+    os::throw_errno("reach the daemon on " + path);
+  }
+  // Its state and descriptors are taken on trust, so it must be no less trusted than this process.
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  os::checked(getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "ask who listens on " + path);
+  if (peer.uid != geteuid() && peer.uid != 0)
+    throw std::runtime_error(
+        fmt::format("the daemon on {} is run by user {}; take over as that user, or use `shortpipe upgrade`",
+                    path, peer.uid));
+  return socket;
+}
+
 std::string ask_daemon(const std::string& path, const std::string& request) {
   const os::Fd socket = send_request(path, request);
   std::string answer;

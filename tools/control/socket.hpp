@@ -22,6 +22,8 @@ bool is_listened_on(const std::string& path);
 // Only the daemon's user can connect. Takes the place of a dead daemon's socket, and of nothing else.
 os::Fd listen_for_control(const std::string& path);
 
+// None if no daemon is there. Throws if one may be, and cannot be reached.
+os::Fd connect_if_running(const std::string& path);
 std::string ask_daemon(const std::string& path, const std::string& request);
 // Hands over each line of a slow answer as it comes.
 void follow_daemon(const std::string& path, const std::string& request,

@@ -43,6 +43,7 @@ void add_node(std::vector<prometheus::MetricFamily>& all, const Vitals& vitals) 
          "The longest that all traffic waited for that thread in the last minute.")
       .add(to_seconds(vitals.longest_turn));
   Family(all, "flows", "Flows that enter or leave here.").add(vitals.flows);
+  Family(all, "name_clash", "Whether another live process has this node's name.").add(vitals.has_namesake);
   Family(all, "shunned_paths", "Paths that are shunned for delivering bad frames.")
       .add(vitals.shunned_paths.size());
   Family(all, "memory_used_bytes", "Queued and unacknowledged data.").add(vitals.memory_used.count);

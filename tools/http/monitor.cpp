@@ -1,5 +1,9 @@
 #include "tools/http/monitor.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "os/socket.hpp"
 #include "runtime/log.hpp"
 #include "tools/http/flow_ranking.hpp"
 #include "tunnel/node/node.hpp"
@@ -11,14 +15,22 @@ constexpr Duration kNetworkInterval = 1s;
 constexpr Duration kRankingInterval = 1s;
 constexpr Duration kPageInterval = 5ms;
 
-Monitor::Monitor(Loop& loop, const tunnel::Node& node, const config::Node& self, TakeVitals take_vitals)
+static os::Fd listen_on(Endpoint local, relay::Inheritance& inheritance) {
+  return inheritance.listen(relay::PortUse::kHttp, local, [](const os::Fd& socket) {
+    os::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  });
+}
+
+Monitor::Monitor(Loop& loop, const tunnel::Node& node, const config::Node& self,
+                 relay::Inheritance& inheritance, TakeVitals take_vitals)
     : node_(node),
       take_vitals_(std::move(take_vitals)),
       vitals_timer_(loop),
       network_timer_(loop),
       flows_timer_(loop),
       site_(self, take_vitals_(), node.network()),
-      server_(*self.http, [this](const Request& request) { return site_.answer(request); }) {
+      server_(listen_on(*self.http, inheritance),
+              [this](const Request& request) { return site_.answer(request); }) {
   log::info("the dashboard and /metrics are at http://{}/", to_string(*self.http));
   publish_vitals();
   network_timer_.start(kNetworkInterval, [this] { publish_network(); });

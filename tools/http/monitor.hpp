@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/network.hpp"
+#include "relay/inheritance.hpp"
 #include "runtime/loop.hpp"
 #include "tools/http/site.hpp"
 
@@ -13,11 +14,15 @@ class Monitor {
  public:
   using TakeVitals = std::function<Vitals()>;
   // Throws if it cannot listen.
-  Monitor(Loop& loop, const tunnel::Node& node, const config::Node& self, TakeVitals take_vitals);
+  Monitor(Loop& loop, const tunnel::Node& node, const config::Node& self, relay::Inheritance& inheritance,
+          TakeVitals take_vitals);
   ~Monitor();
 
   // Shows a change at once, not within a tenth of a second.
   void publish_vitals();
+  void describe(tunnel::ParcelWriter& parcel) const {
+    describe_listener(parcel, relay::PortUse::kHttp, server_.descriptor());
+  }
 
  private:
   void publish_network();

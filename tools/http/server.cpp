@@ -134,11 +134,9 @@ Response Response::plain(unsigned status, const std::string& line) {
 
 class Server::Thread {
  public:
-  Thread(Endpoint local, Handler handler) : handler_(std::move(handler)) {
-    os::Fd listening = os::listening_socket(local);
-    os::set_option(listening, IPPROTO_TCP, TCP_NODELAY, 1);
-    os::start_listening(listening, local);
-    acceptor_.assign(local.address.is_v4() ? tcp::v4() : tcp::v6(), listening.release());
+  Thread(os::Fd listening, Handler handler) : handler_(std::move(handler)) {
+    const bool is_v4 = os::local_endpoint(listening).address.is_v4();
+    acceptor_.assign(is_v4 ? tcp::v4() : tcp::v6(), listening.release());
     accept();
     thread_ = std::thread([this] { run(); });
   }
@@ -190,8 +188,9 @@ class Server::Thread {
   std::thread thread_;
 };
 
-Server::Server(Endpoint local, Handler handler)
-    : thread_(std::make_unique<Thread>(local, std::move(handler))) {}
+Server::Server(os::Fd listening, Handler handler)
+    : descriptor_(listening.get()),
+      thread_(std::make_unique<Thread>(std::move(listening), std::move(handler))) {}
 
 Server::~Server() = default;
 

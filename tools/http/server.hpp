@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "base/address.hpp"
+#include "os/fd.hpp"
 
 namespace shortpipe::tools::http {
 
@@ -29,15 +29,18 @@ class Server {
  public:
   using Handler = std::function<Response(const Request&)>;
 
-  // Throws if it cannot listen. The handler runs on the server's thread.
-  Server(Endpoint local, Handler handler);
+  // The handler runs on the server's thread.
+  Server(os::Fd listening, Handler handler);
   ~Server();
+
+  int descriptor() const { return descriptor_; }
 
   // Runs the task on the server's thread, between requests.
   void post(std::function<void()> task);
 
  private:
   class Thread;
+  int descriptor_;
   std::unique_ptr<Thread> thread_;
 };
 

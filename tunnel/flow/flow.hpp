@@ -32,6 +32,12 @@ class Flow {
   void probe();
   void abort(Cause cause);
 
+  // `write_head` begins its record. One whose leg cannot be handed over is left out.
+  void describe(ParcelWriter& parcel, const std::function<void(Writer&)>& write_head);
+  // In place of `open` or `accept`, from the rest of that record.
+  void resume_from(Reader& in, std::unique_ptr<Leg> leg, Open request);
+  void resume_chunk(const Record& record);
+
   FlowState state() const { return state_; }
   bool is_origin() const { return is_origin_; }
   const Open& request() const { return request_; }
@@ -51,6 +57,7 @@ class Flow {
   // The only place where the state changes. Returns whether it did.
   bool on(FlowEvent event);
   void note_end(FlowOutcome::Party by, std::optional<Cause> cause);
+  void carry_over(auto& io);
   void send_open();
   void send_opened();
   void send_reset_with_rest();

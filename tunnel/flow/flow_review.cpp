@@ -17,6 +17,7 @@ void FlowTable::tick() {
   follow_topology();
   routes_.update();
   unconfirmed_ends_.tick();
+  waiting_unseen_ = waiting_.size();
   if (context_.now - reviewed_at_ < 1s) return;
   reviewed_at_ = context_.now;
   start_review();
@@ -63,6 +64,13 @@ void FlowTable::review(Entry& entry) {
   Flow& flow = entry.flow;
   if (is_aborting_) flow.abort(Cause::kStopping);
   if (checks_addresses_ && is_misplaced(entry)) flow.abort(Cause::kProhibited);
+  // One that has all of its data may still deliver it.
+  if (sites_.is_replaced(flow.channel().edge) && flow.state() != FlowState::kClosed &&
+      !was_reset_by_peer(flow.state())) {
+    if (is_established(flow.state())) on_orphaned(flow);
+    // A client whose SYN gets no answer sends it again, and that goes to the partner.
+    flow.abort(awaits_answer(flow.state()) ? Cause::kUnknownFlow : Cause::kNetworkUnreachable);
+  }
   const bool moved = entry.steering.steer(flow, mesh_.router(), routes_);
   if (flow.review() || moved || flow.state() == FlowState::kClosed) wake(entry);
 }

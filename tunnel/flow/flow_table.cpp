@@ -10,55 +10,15 @@ static bool wants_answer(const Frame& frame) {
          (frame.type == FrameType::kReset && (frame.position > 0 || frame.has(kFinished)));
 }
 
-FlowTable::FlowTable(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh,
+FlowTable::FlowTable(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh, Sites& sites,
                      Sealing& sealing, Host& host)
-    : context_(context), addresses_(addresses), rules_(rules), mesh_(mesh), sealing_(sealing), host_(host) {}
-
-void FlowTable::open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening,
-                     const Chain* preferred, ClassId traffic_class) {
-  if (request.paths != Paths::kBest && mesh_.router().declines_bonds(exit)) {
-    ++context_.counters.bonds_declined;
-    request.paths = Paths::kBest;
-  }
-  const std::shared_ptr<RouteChoice> choice = mesh_.router().choice(exit, preferred, request.paths);
-  request.paths = choice->kind;
-  request.keeps_to_nodes = !choice->preferred.nodes.empty();
-  start(std::move(client), mesh_.router().route(*choice), choice, std::move(request), opening, traffic_class);
-}
-
-void FlowTable::open_along(std::unique_ptr<Leg> client, const Route& route, Open request) {
-  const bool up = !route.empty() && mesh_.topology().follow(mesh_.router().self(), route).up;
-  request.paths = Paths::kBest;
-  start(std::move(client), up ? std::optional(route) : std::nullopt, nullptr, std::move(request),
-        Opening::kConfirmed, {});
-}
-
-void FlowTable::start(std::unique_ptr<Leg> client, const std::optional<Route>& route,
-                      const std::shared_ptr<RouteChoice>& choice, Open request, Opening opening,
-                      ClassId traffic_class) {
-  // The route may be newer than the active routes' states.
-  follow_topology();
-  if (const std::optional<Cause> refusal = route ? lack_of_room() : Cause::kNetworkUnreachable) {
-    ++context_.counters.flows_refused;
-    return client->refuse(*refusal);
-  }
-  const NodeId exit = routes_.get(*route)->state().nodes.back();
-  if (sealing_.forbids(*route, exit)) {
-    ++context_.counters.flows_refused;
-    ++context_.counters.refused_unsealed;
-    return client->refuse(Cause::kProhibited);
-  }
-  // Each exit gets a range of numbers to itself; see SeenFlows.
-  uint64_t& number = next_numbers_.try_emplace(exit, uint64_t{next_numbers_.size()} << 48).first->second;
-  const FlowId id{mesh_.router().self(), context_.settings.incarnation, number++};
-  request.acceptor_incarnation = mesh_.topology().find(exit)->incarnation;
-  const HostId host = context_.hosts.enter(request.source.address, is_private(sealing_.seal_with(exit)));
-  Entry& entry = add(id, exit, *route, {traffic_class, host});
-  entry.steering.lead(choice);
-  if (request.paths != Paths::kBest) entry.flow.use_bond(choice);
-  entry.flow.open(watched(std::move(client), id), std::move(request), opening);
-  wake(id);
-}
+    : context_(context),
+      addresses_(addresses),
+      rules_(rules),
+      mesh_(mesh),
+      sites_(sites),
+      sealing_(sealing),
+      host_(host) {}
 
 std::optional<Cause> FlowTable::lack_of_room() {
   if (context_.leaving) return Cause::kStopping;
@@ -227,6 +187,7 @@ void FlowTable::wake(Entry& entry) {
 void FlowTable::service() {
   follow_topology();
   review_some();
+  serve_waiting();
   if (context_.now >= late_at_) {
     overdue_.insert(overdue_.end(), late_.begin(), late_.end());
     late_.clear();
@@ -256,7 +217,7 @@ void FlowTable::run(const FlowId& id, bool late) {
 }
 
 std::optional<Time> FlowTable::deadline() const {
-  if (!ready_.empty() || !overdue_.empty() || rounds_left_ > 0) return context_.now;
+  if (!ready_.empty() || !overdue_.empty() || rounds_left_ > 0 || waiting_unseen_ > 0) return context_.now;
   return late_.empty() ? std::nullopt : std::optional(late_at_);
 }
 

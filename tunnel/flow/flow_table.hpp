@@ -9,6 +9,7 @@
 #include "tunnel/flow/steering.hpp"
 #include "tunnel/flow/unconfirmed_ends.hpp"
 #include "tunnel/ip/rules.hpp"
+#include "tunnel/mesh/sites.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -16,13 +17,22 @@ namespace shortpipe::tunnel {
 // No call works on more than kFlowsPerTurn of them.
 class FlowTable {
  public:
-  FlowTable(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh, Sealing& sealing,
-            Host& host);
+  FlowTable(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh, Sites& sites,
+            Sealing& sealing, Host& host);
 
-  // Starts a flow for a client, or refuses the leg.
-  void open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening, const Chain* preferred,
-            ClassId traffic_class = {});
-  // The same, on exactly this route for all of its life.
+  struct Wanted {
+    Place exits;
+    Open request;
+    Opening opening{};
+    Chain chain;  // may be empty
+    ClassId traffic_class{};
+
+    void fields(auto& io) { io(exits, request, opening, chain, traffic_class); }
+  };
+
+  // Starts a flow for a client, or refuses the leg. With no path, it first waits a while for one.
+  void open(std::unique_ptr<Leg> client, Wanted wish);
+  // On exactly this route for all of its life, and with no wait.
   void open_along(std::unique_ptr<Leg> client, const Route& route, Open request);
   void receive(Frame frame);
   void wake(const FlowId& id);
@@ -38,7 +48,12 @@ class FlowTable {
   size_t size() const { return flows_.size(); }
   FlowPage list(uint64_t cursor) const;
 
+  void describe(ParcelWriter& parcel);
+  void resume(const Record& record);
+
   std::function<void(const Flow&)> on_ended;
+  // Before the flow is reset because another node has taken its other edge's place.
+  std::function<void(const Flow&)> on_orphaned;
 
  private:
   struct Entry;
@@ -54,6 +69,17 @@ class FlowTable {
     bool late = false;
   };
 
+  struct Waiting {
+    std::unique_ptr<Leg> client;
+    Wanted wish;
+    Time since;
+  };
+
+  // Returns false if it must go on waiting.
+  bool try_to_start(Waiting& waiting);
+  void serve_waiting();
+  void refuse(Leg& client, Cause cause);
+  Flow* resume_flow(Reader& in);
   // With no `choice`, the flow stays on `route`.
   void start(std::unique_ptr<Leg> client, const std::optional<Route>& route,
              const std::shared_ptr<RouteChoice>& choice, Open request, Opening opening,
@@ -83,6 +109,7 @@ class FlowTable {
   const AddressPlan& addresses_;
   Rules& rules_;
   Mesh& mesh_;
+  Sites& sites_;
   Sealing& sealing_;
   Host& host_;
   std::unordered_map<FlowId, Entry, OwnHash> flows_;
@@ -94,6 +121,11 @@ class FlowTable {
   std::unordered_map<NodeId, uint64_t> next_numbers_;
   SeenFlows seen_;
   std::unordered_set<FlowId, OwnHash> awaiting_open_;
+  Flow* resumed_ = nullptr;  // while a parcel is read: the flow whose chunks come next
+
+  std::deque<Waiting> waiting_;
+  size_t waiting_unseen_ = 0;  // those at the front that are due for a look
+  uint64_t waiting_version_ = 0;
 
   std::deque<FlowId> ready_;
   std::vector<FlowId> late_;

@@ -18,6 +18,13 @@ class Host {
   // Keeps a client's SYN until the leg is admitted or refused. Null if it repeats one that is known.
   virtual std::unique_ptr<Leg> hold(const IpPacket& syn) = 0;
   virtual void deliver(ByteView packet) = 0;
+  // For a host's packet that came by way of another edge of the site. Returns whether it was for a leg here.
+  virtual bool pass_to_leg(const IpPacket& /*packet*/) { return false; }
+  // A leg of the process before this one. Null if this one has no place for it.
+  virtual std::unique_ptr<Leg> take_over(ByteView /*description*/, const Open& /*request*/,
+                                         NodeId /*origin*/) {
+    return nullptr;
+  }
 };
 
 }  // namespace shortpipe::tunnel

@@ -8,6 +8,8 @@
 
 namespace shortpipe::tunnel {
 
+class ParcelWriter;
+
 // The TCP connection between an edge and an end host. No call blocks.
 // Destroying it resets the connection, unless `close` came first: a short stream must never look complete.
 class Leg {
@@ -40,6 +42,9 @@ class Leg {
   // Bytes written that the host has not acknowledged.
   virtual size_t unacknowledged() const = 0;
   virtual void close() = 0;
+
+  // What `Host::take_over` needs to go on with it in another process. Empty if that cannot be done.
+  virtual std::vector<uint8_t> describe(ParcelWriter& /*parcel*/) { return {}; }
 
   // Called when it connects or fails, and when a read or write that fell short may go on.
   std::function<void()> on_ready;

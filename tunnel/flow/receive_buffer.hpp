@@ -14,6 +14,10 @@ class ReceiveBuffer {
 
   bool has_next() const { return !chunks_.empty() && chunks_.begin()->first <= delivered_; }
 
+  const std::map<uint64_t, Slice>& chunks() const { return chunks_; }
+  // For a hand-over, without the chunks.
+  void fields(auto& io) { io(delivered_); }
+
   void insert(uint64_t offset, Slice chunk);
   // Writes as much as is in order and the leg takes.
   void deliver(Leg& leg);

@@ -27,6 +27,13 @@ class Receiver {
   // The report of data dropped here may itself have been lost.
   void repeat_losses();
 
+  // For a hand-over.
+  void fields(auto& io) {
+    buffer_.fields(io);
+    io(size_, acknowledged_, dropped_until_, done_, done_acknowledged_);
+  }
+  void resume_chunk(uint64_t offset, Slice chunk) { buffer_.insert(offset, std::move(chunk)); }
+
   bool done() const { return done_; }
   const ReceiveBuffer& buffer() const { return buffer_; }
   const Arrivals* arrivals() const { return arrivals_.get(); }

@@ -47,6 +47,12 @@ class SeenFlows {
     }
   }
 
+  void for_each(const auto& take) const {
+    for (const auto& [first, range] : ranges_) take(first, range.last, range.began);
+  }
+  // One that `for_each` has given.
+  void insert_range(const FlowId& first, uint64_t last, Time began) { ranges_[first] = {last, began}; }
+
   size_t ranges() const { return ranges_.size(); }
 
  private:

@@ -17,6 +17,17 @@ class SendBuffer {
   uint64_t in_flight() const { return next_ - std::min(next_, acknowledged_); }
   bool has_unsent() const { return next_ < end_; }
 
+  const std::map<uint64_t, Slice>& chunks() const { return chunks_; }
+
+  // For a hand-over. The chunks follow in order, and count as sent.
+  void fields(auto& io) {
+    io(acknowledged_, end_);
+    if (io.is_reading()) next_ = end_;
+  }
+  void resume_chunk(uint64_t offset, Slice chunk) {
+    chunks_.emplace_hint(chunks_.end(), offset, std::move(chunk));
+  }
+
   void append(Slice chunk) {
     const uint64_t offset = std::exchange(end_, end_ + chunk.size());
     chunks_.emplace_hint(chunks_.end(), offset, std::move(chunk));

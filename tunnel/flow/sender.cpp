@@ -130,6 +130,15 @@ void Sender::cancel_from(uint64_t offset) {
   if (offset < buffer_.end()) striper_->cancel();
 }
 
+void Sender::for_each_chunk(const std::function<void(uint64_t, const Slice&)>& take) const {
+  if (striper_) return striper_->for_each_chunk(take);
+  for (const auto& [offset, chunk] : buffer_.chunks()) take(offset, chunk);
+}
+
+void Sender::resume_chunk(uint64_t offset, Slice chunk) {
+  striper_ ? striper_->add(offset, std::move(chunk), false) : buffer_.resume_chunk(offset, std::move(chunk));
+}
+
 uint64_t Sender::salvage(Leg& leg) {
   // Nothing more can arrive on a failed leg, so its receive buffer bounds this.
   while (end_ == Leg::End::kNotYet && read(leg, kMostData) > 0) {

@@ -29,6 +29,14 @@ class Sender {
   // The leg has failed. Takes what it still holds, and returns how much of the stream is worth delivering.
   uint64_t salvage(Leg& leg);
 
+  // For a hand-over.
+  void fields(auto& io) {
+    buffer_.fields(io);
+    io(granted_, end_, fin_acknowledged_);
+  }
+  void for_each_chunk(const std::function<void(uint64_t, const Slice&)>& take) const;
+  void resume_chunk(uint64_t offset, Slice chunk);
+
   Leg::End end() const { return end_; }
   bool done() const { return fin_acknowledged_; }
   const SendBuffer& buffer() const { return buffer_; }

@@ -17,6 +17,11 @@ class Steering {
     origins_moves_ = moves;
   }
   bool follows() const { return origins_route_ != nullptr; }
+  const std::shared_ptr<RouteChoice>& choice() const { return choice_; }
+  std::optional<Route> origins_route() const {
+    return follows() ? std::optional(origins_route_->segments()) : std::nullopt;
+  }
+  uint64_t origins_moves() const { return origins_moves_; }
   // Whether the origin has moved since the route that is being followed.
   bool is_news(uint64_t moves) const { return follows() && moves > origins_moves_; }
   std::optional<NodeId> destination() const {

@@ -34,6 +34,9 @@ class Striper {
     return std::ranges::any_of(paths_,
                                [&](const BondPath& path) { return path.route().segments() == route; });
   }
+  void for_each_chunk(const auto& take) const {
+    for (const auto& [offset, chunk] : missing_) take(offset, chunk.bytes);
+  }
   size_t chunks() const { return missing_.size(); }
   // No event tells of a stall.
   bool needs_polling() const { return !missing_.empty() && !paths_.empty(); }

@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
 #include "tunnel/fading_sum.hpp"
 #include "tunnel/ip/ip_packet.hpp"
@@ -26,6 +27,16 @@ struct Conversation {
   std::optional<uint64_t> checked_at;  // the topology's version
   FadingSum recently_sent;
   Time used_at;
+  std::optional<Time> cut_off_at;  // since when it has had no route
+
+  // To another edge of the same site.
+  void redirect(NodeId other_exit) {
+    if (std::exchange(exit, other_exit) == other_exit) return;
+    choice = nullptr;
+    path.reset();
+    paths = Paths::kBest;
+    dscp = UINT8_MAX;  // so that the rules are applied anew
+  }
 };
 
 // Stands for the tuple of a packet's fragments.
@@ -58,6 +69,13 @@ class Conversations {
     if (added) entry->second = line_of(tuple).emplace(line_of(tuple).end(), tuple, Conversation());
     entry->second->second = std::move(conversation);
     return touch(entry->second, now);
+  }
+
+  // The least recently used first.
+  void for_each(const auto& take) const {
+    for (const Line* line : {&tcp_, &others_}) {
+      for (const auto& [tuple, conversation] : *line) take(tuple, conversation);
+    }
   }
 
   void expire_some(Time now) {

@@ -20,6 +20,10 @@ class Copies {
   // `from` has the origin's incarnation. A packet that is too late to tell counts as a second copy.
   bool is_first(const FlowId& from, ByteView numbered);
 
+  // Of the packets sent to each edge, for a hand-over.
+  const std::unordered_map<NodeId, uint64_t>& counts() const { return last_sent_; }
+  void resume_count(NodeId exit, uint64_t count) { last_sent_[exit] = count; }
+
  private:
   struct Seen {
     uint64_t incarnation = 0;

@@ -13,14 +13,23 @@ constexpr uint8_t kLongestTrace = 30;
 void Gateway::from_host(ByteView bytes) {
   const std::optional<IpPacket> packet = IpPacket::parse(bytes);
   if (!packet || bytes.size() > SuperPacket::kMaxSize) return;
-  // The kernel also sends its own multicast into the device.
-  const std::optional<NodeId> exit = addresses_.exit_for(packet->tuple.destination.address);
-  if (!exit || exit == router_.self()) return;
-  if (!may_pass(*packet, router_.self(), *exit))
-    return refuse(*packet, Cause::kProhibited, context_.counters.spoofed);
+  take(*packet, 1);
+}
 
-  Conversation* known = packet->is_syn() ? nullptr : known_conversation(*packet);
-  known != nullptr && known->exit == exit ? carry(*packet, *known) : start(*packet, *exit);
+void Gateway::take(const IpPacket& packet, uint64_t holders) {
+  // The kernel also sends its own multicast into the device.
+  const Place& exits = addresses_.exits_for(packet.tuple.destination.address);
+  if (exits.nodes.empty() || exits.has(router_.self())) return;
+  if (!may_pass(packet, router_.self(), exits.nodes.front()))
+    return refuse(packet, Cause::kProhibited, context_.counters.spoofed);
+
+  Conversation* known = packet.is_syn() ? nullptr : known_conversation(packet);
+  if (known != nullptr && exits.has(known->exit)) {
+    if (exits.nodes.size() > 1 && !sites_.is_up(known->exit))
+      known->redirect(sites_.pick(exits, known->label));
+    return carry(packet, *known);
+  }
+  if (!pass_to_partner(packet, holders)) start(packet, exits);
 }
 
 bool Gateway::may_pass(const IpPacket& packet, NodeId entry, NodeId exit) const {
@@ -41,29 +50,34 @@ Conversation* Gateway::known_conversation(const IpPacket& packet) {
   return conversations_.find(packet.quoted ? packet.quoted->reversed() : packet.tuple, context_.now);
 }
 
-void Gateway::start(const IpPacket& packet, NodeId exit) {
+void Gateway::start(const IpPacket& packet, const Place& exits) {
+  const uint64_t label = label_of(packet.tuple);
+  const NodeId exit = sites_.pick(exits, label);
   // An ICMP error starts nothing. It may be about a split flow, whose packets were never seen here.
   const Treatment treatment = packet.quoted ? Treatment() : apply_rules(rules_, packet, router_, exit);
   if (treatment.mode == Mode::kReject && !rules_.admit(Opener::of(packet), router_.self()))
     return answer_host(packet, Cause::kRefused);
   if (treatment.mode == Mode::kSplit && packet.is_syn() && packet.hop_limit > kLongestTrace) {
     if (std::unique_ptr<Leg> client = host_.hold(packet)) {
-      flows_.open(std::move(client), exit,
-                  {.source = packet.tuple.source,
-                   .destination = packet.tuple.destination,
-                   .dscp = packet.dscp,
-                   .paths = treatment.paths},
-                  treatment.opening, treatment.chain, treatment.traffic_class);
+      const Open request{.source = packet.tuple.source,
+                         .destination = packet.tuple.destination,
+                         .dscp = packet.dscp,
+                         .paths = treatment.paths};
+      flows_.open(std::move(client),
+                  {exits, request, treatment.opening, treatment.chain != nullptr ? *treatment.chain : Chain(),
+                   treatment.traffic_class});
     }
     return;
   }
   Conversation conversation{
       .exit = exit,
-      .label = label_of(packet.tuple),
+      .label = label,
       .account = {treatment.traffic_class,
                   context_.hosts.enter(packet.tuple.source.address, is_private(sealing_.seal_with(exit)))},
       .dscp = packet.dscp};
   choose_paths(conversation, treatment);
+  if (const Conversation* before = conversations_.find(packet.tuple, context_.now))
+    conversation.cut_off_at = before->cut_off_at;
   // What is remembered lets replies in, and an error has none.
   carry(packet, packet.quoted ? conversation
                               : conversations_.remember(packet.tuple, std::move(conversation), context_.now));
@@ -101,10 +115,18 @@ void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
       std::exchange(conversation.dscp, packet.dscp) != packet.dscp) {
     const Treatment treatment = apply_rules(rules_, packet, router_, conversation.exit);
     conversation.account.traffic_class = treatment.traffic_class;
-    if (treatment.paths != conversation.paths) choose_paths(conversation, treatment);
+    if (treatment.paths != conversation.paths || !conversation.choice) choose_paths(conversation, treatment);
   }
   const std::optional<Route>& route = route_of(conversation);
-  if (!route) return refuse(packet, Cause::kNetworkUnreachable, context_.counters.packets_dropped);
+  if (!route) {
+    // An error would end a connection that has just begun, where silence makes its client try again.
+    conversation.cut_off_at = conversation.cut_off_at.value_or(context_.now);
+    if (packet.is_syn() && packet.hop_limit > kLongestTrace &&
+        context_.now - *conversation.cut_off_at < kWaitForPath)
+      return void(++context_.counters.packets_dropped);
+    return refuse(packet, Cause::kNetworkUnreachable, context_.counters.packets_dropped);
+  }
+  conversation.cut_off_at.reset();
   if (sealing_.forbids(*route, conversation.exit))
     return refuse(packet, Cause::kProhibited, context_.counters.refused_unsealed);
 
@@ -165,6 +187,33 @@ void Gateway::answer_host(const IpPacket& packet, Cause cause) {
   const std::vector<uint8_t> answer =
       make_refusal(packet, cause, own != own_ips_.end() ? std::optional(*own) : std::nullopt);
   if (!answer.empty()) host_.deliver(answer);
+}
+
+void Gateway::describe(ParcelWriter& parcel) const {
+  conversations_.for_each([&](const Tuple& tuple, const Conversation& each) {
+    parcel.add(Record::kConversation, tuple.protocol, tuple.source, tuple.destination, each.exit,
+               each.account, each.is_reply, each.used_at);
+  });
+  for (const auto& [exit, count] : copies_.counts()) parcel.add(Record::kCopyCount, exit, count);
+}
+
+void Gateway::resume(const Record& record) {
+  if (record.kind == Record::kCopyCount) {
+    NodeId exit{};
+    uint64_t count = 0;
+    record.read(exit, count);
+    copies_.resume_count(exit, count);
+  } else if (record.kind == Record::kConversation) {
+    Tuple tuple;
+    // No packet has this DSCP, so the next one brings the rules to bear.
+    Conversation each{.dscp = UINT8_MAX};
+    Time used_at;
+    record.read(tuple.protocol, tuple.source, tuple.destination, each.exit, each.account, each.is_reply,
+                used_at);
+    each.label = label_of(tuple);
+    context_.hosts.learn(each.account.host, (each.is_reply ? tuple.destination : tuple.source).address);
+    conversations_.remember(tuple, std::move(each), used_at);
+  }
 }
 
 }  // namespace shortpipe::tunnel

@@ -3,6 +3,7 @@
 #include "tunnel/flow/flow_table.hpp"
 #include "tunnel/gateway/conversations.hpp"
 #include "tunnel/gateway/copies.hpp"
+#include "tunnel/gateway/orphans.hpp"
 #include "tunnel/gateway/policy.hpp"
 
 namespace shortpipe::tunnel {
@@ -10,16 +11,19 @@ namespace shortpipe::tunnel {
 // Where packets enter and leave the network. A SYN becomes a split flow; the rest is carried whole.
 class Gateway {
  public:
-  Gateway(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh, Sealing& sealing,
-          FlowTable& flows, Host& host)
+  Gateway(Context& context, const AddressPlan& addresses, Rules& rules, Mesh& mesh, Sites& sites,
+          Sealing& sealing, FlowTable& flows, Host& host)
       : context_(context),
         addresses_(addresses),
         rules_(rules),
         mesh_(mesh),
+        sites_(sites),
         sealing_(sealing),
         router_(mesh.router()),
         flows_(flows),
-        host_(host) {}
+        host_(host) {
+    flows.on_orphaned = [this](const Flow& flow) { note_orphan(flow); };
+  }
 
   void from_host(ByteView bytes);
   void from_chain(const Frame& frame);
@@ -27,14 +31,26 @@ class Gateway {
     conversations_.expire_some(context_.now);
     fragmented_.expire_some(context_.now);
     admitted_fragments_.expire_some(context_.now);
+    probe_orphans();
   }
   // The node's own addresses, from which it reports what a router would, such as a missing path.
   void report_errors_from(std::vector<IpAddress> ips) { own_ips_ = std::move(ips); }
 
+  void describe(ParcelWriter& parcel) const;
+  void resume(const Record& record);
+
  private:
+  // `holders` counts the edges of the site that have had the packet, this one too.
+  void take(const IpPacket& packet, uint64_t holders);
+  bool pass_to_partner(const IpPacket& packet, uint64_t holders);
+  void from_partner(const Frame& frame);
+  void note_orphan(const Flow& flow);
+  void probe_orphans();
+  bool reset_orphan(const IpPacket& packet, const Frame& frame);
+  void answer_edge(const std::vector<uint8_t>& answer, const IpPacket& packet, const Frame& frame);
   bool may_pass(const IpPacket& packet, NodeId entry, NodeId exit) const;
   Conversation* known_conversation(const IpPacket& packet);
-  void start(const IpPacket& packet, NodeId exit);
+  void start(const IpPacket& packet, const Place& exits);
   void choose_paths(Conversation& conversation, const Treatment& treatment);
   const std::optional<Route>& route_of(Conversation& conversation);
   void carry(const IpPacket& packet, Conversation& conversation);
@@ -52,6 +68,7 @@ class Gateway {
   const AddressPlan& addresses_;
   Rules& rules_;
   Mesh& mesh_;
+  Sites& sites_;
   Sealing& sealing_;
   Router& router_;
   FlowTable& flows_;
@@ -62,6 +79,7 @@ class Gateway {
   Conversations fragmented_{secret_};  // by fragment identifier, since only the first fragment has the ports
   Conversations admitted_fragments_{secret_};  // the same, for those that leave the network here
   Copies copies_;
+  Orphans orphans_{secret_};
 };
 
 }  // namespace shortpipe::tunnel

@@ -6,6 +6,7 @@ namespace shortpipe::tunnel {
 
 void Gateway::from_chain(const Frame& frame) {
   if (!sealing_.is_from(frame, frame.flow.origin)) return;
+  if (frame.has(kFromHost)) return from_partner(frame);
   const ByteView body = frame.body.view();
   const size_t number_size = frame.has(kDuplicated) ? std::min(body.size(), Copies::kNumberSize) : 0;
   const std::optional<IpPacket> packet = IpPacket::parse(body.first(body.size() - number_size));
@@ -17,6 +18,7 @@ void Gateway::from_chain(const Frame& frame) {
     ++context_.counters.copies_dropped;
     return;
   }
+  if (reset_orphan(*packet, frame)) return;
   if (!admit(*packet, frame.flow.origin)) return send_refusal(*packet, frame);
   if (!packet->quoted && !packet->is_later_fragment) prepare_reply(*packet, frame);
   ++context_.counters.packets_received;
@@ -47,7 +49,10 @@ bool Gateway::may_report_on(const Tuple& cause) const {
 void Gateway::send_refusal(const IpPacket& packet, const Frame& frame) {
   // After a restart, this may be a reply on a connection that the next packet from here makes known again.
   if (packet.tuple.protocol == kTcp && !packet.is_syn()) return;
-  const std::vector<uint8_t> answer = make_refusal(packet, Cause::kRefused, std::nullopt);
+  answer_edge(make_refusal(packet, Cause::kRefused, std::nullopt), packet, frame);
+}
+
+void Gateway::answer_edge(const std::vector<uint8_t>& answer, const IpPacket& packet, const Frame& frame) {
   if (answer.empty()) return;
   sealing_.send({.type = FrameType::kPacket,
                  .flags = kLight,
@@ -68,6 +73,7 @@ void Gateway::prepare_reply(const IpPacket& packet, const Frame& frame) {
     context_.hosts.learn(frame.account.host, packet.tuple.source.address);
   }
   if (!reply->is_reply) return;
+  reply->redirect(origin);
   reply->account = frame.account;
   if (const Route back = frame.route.reversed(); reply->path != back) {
     reply->path = back;

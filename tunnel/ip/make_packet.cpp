@@ -3,6 +3,7 @@
 #include <boost/endian/conversion.hpp>
 
 #include "tunnel/ip/checksum.hpp"
+#include "tunnel/ip/offsets.hpp"
 #include "tunnel/wire/codec.hpp"
 
 namespace shortpipe::tunnel {
@@ -34,12 +35,16 @@ Packet make_packet(const IpAddress& source, const IpAddress& destination, uint8_
   return packet;
 }
 
-Packet make_syn(const Endpoint& source, const Endpoint& destination, uint32_t sequence) {
-  constexpr uint16_t kFiveWordsSyn = 0x5002;
+Packet make_bare_tcp(const Endpoint& source, const Endpoint& destination, uint32_t sequence, uint8_t flags) {
+  constexpr uint8_t kFiveWords = 0x50;
   Packet tcp;
-  Writer{tcp}(source.port, destination.port, sequence, uint32_t{0}, kFiveWordsSyn, uint16_t{UINT16_MAX},
+  Writer{tcp}(source.port, destination.port, sequence, uint32_t{0}, kFiveWords, flags, uint16_t{UINT16_MAX},
               uint32_t{0});
-  return make_packet(source.address, destination.address, kTcp, std::move(tcp), 16);
+  return make_packet(source.address, destination.address, kTcp, std::move(tcp), kTcpChecksum);
+}
+
+Packet make_syn(const Endpoint& source, const Endpoint& destination, uint32_t sequence) {
+  return make_bare_tcp(source, destination, sequence, kTcpSyn);
 }
 
 Packet make_datagram(const Endpoint& source, const Endpoint& destination, ByteView payload) {

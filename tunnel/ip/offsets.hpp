@@ -17,8 +17,8 @@ inline constexpr size_t kIpv6Length = 4, kIpv6Next = 6, kIpv6Addresses = 8, kIpv
 
 inline constexpr size_t kTcpSequence = 4, kTcpAcknowledged = 8, kTcpDataOffset = 12, kTcpFlags = 13,
                         kTcpWindow = 14, kTcpChecksum = 16, kTcpUrgent = 18, kTcpHeaderSize = 20;
-inline constexpr uint8_t kTcpFin = 0x01, kTcpPush = 0x08, kTcpAck = 0x10, kTcpEcnEcho = 0x40,
-                         kTcpWindowReduced = 0x80;
+inline constexpr uint8_t kTcpFin = 0x01, kTcpSyn = 0x02, kTcpReset = 0x04, kTcpPush = 0x08, kTcpAck = 0x10,
+                         kTcpEcnEcho = 0x40, kTcpWindowReduced = 0x80;
 
 inline constexpr size_t kUdpLength = 4, kUdpChecksum = 6, kUdpHeaderSize = 8;
 

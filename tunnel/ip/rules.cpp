@@ -15,8 +15,9 @@ bool Rules::matches(const Rule& rule, const Opener& opener) const {
   const auto has_address = [&](const std::vector<Prefix>& prefixes, const std::vector<std::string>& nodes,
                                const IpAddress& address) {
     if (nodes.empty()) return prefixes.empty() || contains(prefixes, address);
-    const std::optional<NodeId> owner = addresses_.owner_of(address);
-    return contains(prefixes, address) || (owner && std::ranges::find(nodes, *owner, node_id) != nodes.end());
+    const Place& owners = addresses_.owners_of(address);
+    return contains(prefixes, address) ||
+           std::ranges::any_of(nodes, [&](const std::string& node) { return owners.has(node_id(node)); });
   };
   const Match& match = rule.match;
   const auto& [protocol, source, destination] = opener.tuple;

@@ -38,10 +38,15 @@ bool matters_to_people(const SegmentState& before, const SegmentState& now, bool
 
 }  // namespace
 
-Announcer::Announcer(const Context& context, const std::map<SegmentId, Segment>& segments,
-                     const Topology& topology, const Keyring& keyring, Flooding& flooding)
-    : context_(context), segments_(segments), topology_(topology), keyring_(keyring), flooding_(flooding) {
-  flooding.on_own_name = [this](const StateUpdate& rival) { contest(rival); };
+Announcer::Announcer(Context& context, const std::map<SegmentId, Segment>& segments, const Topology& topology,
+                     const Keyring& keyring, Flooding& flooding)
+    : context_(context),
+      segments_(segments),
+      topology_(topology),
+      keyring_(keyring),
+      flooding_(flooding),
+      namesakes_(context, topology) {
+  flooding.on_own_name = [this](const StateUpdate& rival) { outbid(namesakes_.on_state(rival, sequence_)); };
 }
 
 NodeState Announcer::next_state() {
@@ -76,6 +81,7 @@ void Announcer::announce_all() {
 }
 
 void Announcer::announce_breaks() {
+  if (announced().has(kHoldsVirtualIp) != context_.holds_virtual_ip) announce_all();
   if (std::pair(breaks_, leaving_) == std::pair(context_.breaks, context_.leaving)) return;
   breaks_ = context_.breaks;
   leaving_ = context_.leaving;
@@ -84,7 +90,7 @@ void Announcer::announce_breaks() {
 
 // The more nodes there are, the less often each tells its measurements, so a segment's load stays the same.
 void Announcer::tick() {
-  if (rival_sequence_ >= sequence_ && context_.now >= contest_again_at_) outbid();
+  outbid(namesakes_.tick(sequence_));
   const Duration since = context_.now - figures_at_;
   const Duration pace = 25ms * static_cast<int64_t>(topology_.states().size());
   const bool is_due = since >= std::max<Duration>(2 * pace, 1s);
@@ -118,19 +124,9 @@ void Announcer::announce_changes(const Audience& audience) {
   flooding_.publish(std::move(state), false);
 }
 
-// A process that seems newer may be alive, and should win, or may only have had its clock ahead.
-void Announcer::contest(const StateUpdate& rival) {
-  const Settings& settings = context_.settings;
-  // The limit rises with each start, so that no forger can push this node's count past the next one's.
-  if (rival.incarnation == settings.incarnation || rival.sequence > UINT64_MAX / 2 + settings.started) return;
-  rival_sequence_ = std::max(rival_sequence_, rival.sequence);
-  if (rival.sequence >= sequence_ && (rival.started <= settings.started || context_.now >= contest_again_at_))
-    outbid();
-}
-
-void Announcer::outbid() {
-  contest_again_at_ = context_.now + 1min;
-  sequence_ = rival_sequence_;
+void Announcer::outbid(std::optional<uint64_t> sequence) {
+  if (!sequence) return;
+  sequence_ = std::max(sequence_, *sequence);
   announce_all();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tunnel/mesh/flooding.hpp"
+#include "tunnel/mesh/namesakes.hpp"
 
 namespace shortpipe::tunnel {
 
@@ -8,7 +9,7 @@ namespace shortpipe::tunnel {
 // and some node has a use for it.
 class Announcer {
  public:
-  Announcer(const Context& context, const std::map<SegmentId, Segment>& segments, const Topology& topology,
+  Announcer(Context& context, const std::map<SegmentId, Segment>& segments, const Topology& topology,
             const Keyring& keyring, Flooding& flooding);
 
   // At the start, and after a reload.
@@ -16,6 +17,10 @@ class Announcer {
   // At each turn.
   void announce_breaks();
   void tick();
+
+  uint64_t sequence() const { return sequence_; }
+  // Announces all, with a higher sequence than this one.
+  void outbid(std::optional<uint64_t> sequence);
 
  private:
   // Which figures may be news now.
@@ -29,8 +34,6 @@ class Announcer {
   NodeState next_state();
   SegmentState state_of(const Segment& segment) const;
   void announce_changes(const Audience& audience);
-  void contest(const StateUpdate& rival);
-  void outbid();
 
   const Context& context_;
   const std::map<SegmentId, Segment>& segments_;
@@ -38,13 +41,12 @@ class Announcer {
   const Keyring& keyring_;
   Flooding& flooding_;
   const NodeId self_ = node_id(context_.settings.self);
-  // A restarted node's count starts above its old one, unless the clock was set back; see `contest`.
+  // A restarted node's count starts above its old one, unless the clock was set back; see Namesakes.
   uint64_t sequence_ = context_.settings.started;
   uint32_t breaks_ = 0;
   bool leaving_ = false;
   Time figures_at_;
-  uint64_t rival_sequence_ = 0;
-  Time contest_again_at_;
+  Namesakes namesakes_;
 };
 
 }  // namespace shortpipe::tunnel

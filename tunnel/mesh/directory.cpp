@@ -18,6 +18,12 @@ static void claim(std::unordered_map<Id, std::string>& names, Id id, const std::
 
 Directory::Directory(const Settings& settings) : keyring_(settings) {
   for (const Settings::Node& node : settings.nodes) claim(nodes_, node_id(node.name), node.name);
+  std::unordered_map<NodeId, std::string> with_sites = nodes_;
+  std::set<std::string> sites;
+  for (const Settings::Node& node : settings.nodes) {
+    if (!node.site.empty() && sites.insert(node.site).second)
+      claim(with_sites, node_id(node.site), node.site);
+  }
   std::unordered_map<ClassId, std::string> classes;
   for (const TrafficClass& each : settings.classes) claim(classes, class_id(each.name), each.name);
   std::unordered_map<SegmentId, std::string> segments{{kCapabilityRecord, "(reserved)"}};

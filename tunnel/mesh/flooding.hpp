@@ -22,6 +22,9 @@ class Flooding {
   // Takes a STATE or FLOOD frame. False for a breach of the protocol.
   bool receive(SegmentId from, const Frame& frame);
 
+  StateStore& store() { return store_; }
+  const StateStore& store() const { return store_; }
+
   void tick();
   void transmit();
   std::optional<Time> deadline() const { return deadline_; }

@@ -134,6 +134,19 @@ void Mesh::transmit(std::vector<FlowId>& served) {
   for (auto& [id, segment] : segments_) segment.transmit(served);
 }
 
+void Mesh::describe(ParcelWriter& parcel) const {
+  parcel.add(Record::kAnnouncer, announcer_.sequence(), context_.breaks);
+  flooding_.store().describe(parcel);
+}
+
+void Mesh::resume(const Record& record) {
+  if (record.kind == Record::kState) flooding_.store().resume(record);
+  if (record.kind != Record::kAnnouncer) return;
+  uint64_t sequence = 0;
+  record.read(sequence, context_.breaks);
+  announcer_.outbid(sequence);
+}
+
 std::optional<Time> Mesh::deadline() const {
   std::optional<Time> earliest = flooding_.deadline();
   for (const auto& [id, segment] : segments_) earliest = earlier(earliest, segment.deadline());

@@ -43,6 +43,9 @@ class Mesh {
   void transmit(std::vector<FlowId>& served);
   std::optional<Time> deadline() const;
 
+  void describe(ParcelWriter& parcel) const;
+  void resume(const Record& record);
+
  private:
   void match_segments_to_settings();
   bool dispatch(Segment& from, std::vector<Frame>& arrived);

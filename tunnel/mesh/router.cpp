@@ -40,9 +40,9 @@ bool Router::joins(const Chain& chain, NodeId destination) const {
   return (first == self_ && last == destination) || (last == self_ && first == destination);
 }
 
-bool Router::reaches(NodeId destination) {
+bool Router::reaches(NodeId destination, Drawback tolerated) {
   start_round_if_due();
-  return cheapest(Drawback::kSilent).contains(destination);
+  return cheapest(tolerated).contains(destination);
 }
 
 std::shared_ptr<RouteChoice> Router::choice(NodeId destination, const Chain* preferred, Paths kind) {

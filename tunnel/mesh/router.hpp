@@ -42,7 +42,7 @@ class Router {
 
   // Whether the chain runs between this node and `destination`, in either direction.
   bool joins(const Chain& chain, NodeId destination) const;
-  bool reaches(NodeId destination);
+  bool reaches(NodeId destination, Drawback tolerated = Drawback::kSilent);
 
   std::shared_ptr<RouteChoice> choice(NodeId destination, const Chain* preferred = nullptr,
                                       Paths kind = Paths::kBest);

@@ -100,7 +100,7 @@ void StateStore::keep(const StateUpdate& update, NodeState state, bool is_partia
   }
   for (size_t index = 0; index < update.segments.size(); ++index) {
     const SegmentId id = state.segments[index].id;
-    auto place = std::ranges::lower_bound(stored.segments, id, {}, &Record::id);
+    auto place = std::ranges::lower_bound(stored.segments, id, {}, &Entry::id);
     if (place == stored.segments.end() || place->id != id) place = stored.segments.insert(place, {id});
     place->changed_at = update.sequence;
     stored.size += update.segments[index].size() - place->bytes.size();
@@ -140,7 +140,7 @@ bool StateStore::fits(const StateUpdate& update, const NodeState& parsed) const 
   size_t size = stored.size;
   for (size_t index = 0; index < update.segments.size(); ++index) {
     const SegmentId id = parsed.segments[index].id;
-    const auto place = std::ranges::lower_bound(stored.segments, id, {}, &Record::id);
+    const auto place = std::ranges::lower_bound(stored.segments, id, {}, &Entry::id);
     const bool is_new = place == stored.segments.end() || place->id != id;
     count += is_new ? 1 : 0;
     size += update.segments[index].size() - (is_new ? 0 : place->bytes.size());
@@ -152,6 +152,25 @@ void StateStore::forget(NodeId node) {
   news_.erase(serial_of(node));
   stored_.erase(node);
   topology_.forget(node);
+}
+
+void StateStore::describe(ParcelWriter& parcel) const {
+  for (const auto& [serial, node] : news_) {
+    const uint64_t signed_at = stored_.at(node).signed_at;
+    if (node != self_)
+      parcel.add_with(
+          Record::kState, [&](Writer& out) { out(signed_at); }, changes_since(node, 0).to_state_body());
+  }
+}
+
+// It is checked again, since the file may have other keys now.
+void StateStore::resume(const Record& record) {
+  const std::optional<StateUpdate> update = StateUpdate::from_state_body(record.bulk);
+  if (!update || update->node == self_ || take(*update) != Outcome::kNews) return;
+  uint64_t signed_at = 0;
+  record.read(signed_at);
+  Stored& stored = stored_.at(update->node);
+  stored.signed_at = std::max(stored.signed_at, signed_at);
 }
 
 uint64_t StateStore::sequence_of(NodeId node) const {
@@ -169,7 +188,7 @@ StateUpdate StateStore::changes_since(NodeId node, uint64_t sequence) const {
   const Stored& stored = stored_.at(node);
   const uint64_t base = sequence >= stored.whole_at ? sequence : 0;
   StateUpdate update{base, node, state.incarnation, state.started, state.sequence, {}, stored.tail};
-  for (const Record& record : stored.segments) {
+  for (const Entry& record : stored.segments) {
     if (base == 0 || record.changed_at > base) update.segments.emplace_back(record.bytes);
   }
   return update;

@@ -5,6 +5,7 @@
 
 #include "tunnel/mesh/keyring.hpp"
 #include "tunnel/mesh/topology.hpp"
+#include "tunnel/wire/parcel.hpp"
 #include "tunnel/wire/state_signature.hpp"
 
 namespace shortpipe::tunnel {
@@ -34,6 +35,8 @@ class StateStore {
   // For when the keyring has changed.
   void check_again();
   void forget(NodeId node);
+  void describe(ParcelWriter& parcel) const;
+  void resume(const Record& record);
 
   // Zero for an unknown node.
   uint64_t sequence_of(NodeId node) const;
@@ -51,14 +54,14 @@ class StateStore {
   StateUpdate changes_since(NodeId node, uint64_t sequence) const;
 
  private:
-  struct Record {
+  struct Entry {
     SegmentId id{};
     uint64_t changed_at = 0;  // a sequence; it may err late, since a node can skip versions
     std::vector<uint8_t> bytes;
   };
   struct Stored {
-    std::vector<Record> segments;  // by identifier
-    size_t size = 0;               // of those
+    std::vector<Entry> segments;  // by identifier
+    size_t size = 0;              // of those
     std::vector<uint8_t> tail;
     uint64_t whole_at = 0;  // the sequence at which it last came whole; what changed before is not known
     uint64_t vital_at = 0;

@@ -21,6 +21,7 @@ void Node::advance() {
     parts.mesh.tick(parts.arrived);
     parts.take_arrivals();
     parts.sealing.tick();
+    if (parts.sites.tick() && on_reach_changed) on_reach_changed(parts.sites.within_reach());
     parts.flows.tick();
     parts.gateway.tick();
   }
@@ -47,7 +48,10 @@ Time Node::deadline() const {
 
 LanePlan Node::lane_plan(SegmentId segment) const { return parts_->segment(segment).lane_plan(); }
 
-Frame Node::hello(SegmentId segment, uint8_t lane) { return make_hello(parts_->context, segment, lane); }
+Frame Node::hello(SegmentId segment, uint8_t lane, const Hello* answered) {
+  return make_hello(parts_->context, segment, lane,
+                    answered != nullptr && parts_->segment(segment).has_newer_than(*answered));
+}
 
 std::optional<std::string> Node::attach(SegmentId segment, Lane& lane, const Hello& hello) {
   return parts_->segment(segment).attach(lane, hello);
@@ -93,7 +97,8 @@ void Node::report_errors_from(std::vector<IpAddress> ips) {
 
 void Node::open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening,
                 const Chain* preferred, ClassId traffic_class) {
-  parts_->flows.open(std::move(client), exit, std::move(request), opening, preferred, traffic_class);
+  parts_->flows.open(std::move(client), {parts_->addresses.named(exit), std::move(request), opening,
+                                         preferred != nullptr ? *preferred : Chain(), traffic_class});
 }
 
 void Node::open_along(std::unique_ptr<Leg> client, const Route& route, Open request) {
@@ -113,6 +118,8 @@ void Node::reconfigure(Configuration configuration) {
 void Node::leave() { parts_->context.leaving = true; }
 
 void Node::abort_flows() { parts_->flows.abort_all(); }
+
+void Node::set_holds_virtual_ip(bool holds) { parts_->context.holds_virtual_ip = holds; }
 
 const Time& Node::now() const { return parts_->context.now; }
 

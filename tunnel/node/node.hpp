@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "tunnel/flow/host.hpp"
 #include "tunnel/mesh/route_state.hpp"
@@ -13,6 +14,7 @@
 namespace shortpipe::tunnel {
 
 struct Configuration;
+struct Record;
 
 // The whole protocol of one node, with no socket or clock of its own. It takes events and commands, and gives
 // snapshots; none of its parts can be reached from outside. Its driver calls `advance` after each batch of
@@ -32,10 +34,12 @@ class Node {
   std::function<void(const SegmentSnapshot&)> on_segment_changed;
   std::function<void(const RouteMove&)> on_route_moved;
   std::function<void(const Notice&)> on_notice;
+  // Nothing, while the settings lack `follows_reach`.
+  std::function<void(const std::optional<std::set<NodeId>>& reached)> on_reach_changed;
 
   // Lanes. The segment must be one of this node's.
   LanePlan lane_plan(SegmentId segment) const;
-  Frame hello(SegmentId segment, uint8_t lane);
+  Frame hello(SegmentId segment, uint8_t lane, const Hello* answered = nullptr);
   // Takes a lane into use, or says why not.
   std::optional<std::string> attach(SegmentId segment, Lane& lane, const Hello& hello);
   void detach(SegmentId segment, Lane& lane);
@@ -50,7 +54,7 @@ class Node {
   void receive_from_host(ByteView packet);
   // The node's own addresses, from which it reports what a router would, such as a missing path.
   void report_errors_from(std::vector<IpAddress> ips);
-  // Starts a flow for a client, on the `paths` of its request, or refuses the leg.
+  // Starts a flow for a client, on the `paths` of its request, or refuses the leg. `exit` may be a site.
   void open(std::unique_ptr<Leg> client, NodeId exit, Open request, Opening opening,
             const Chain* preferred = nullptr, ClassId traffic_class = {});
   // The same, on exactly this route for all of its life.
@@ -61,6 +65,14 @@ class Node {
   // It takes no new flows from now on, and other edges route around it.
   void leave();
   void abort_flows();
+  void set_holds_virtual_ip(bool holds);
+
+  // For a process that is to take over. This one may go on if that fails before it has done anything.
+  void describe(ParcelWriter& parcel);
+  // What such a process keeps of the settings.
+  static void inherit(Settings& settings, std::span<const Record> parcel);
+  // Before anything else. Both throw std::runtime_error for a bad parcel.
+  void resume(std::span<const Record> parcel);
 
   NodeSnapshot snapshot() const;
   std::optional<SegmentSnapshot> snapshot(SegmentId segment) const;

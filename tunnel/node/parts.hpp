@@ -11,8 +11,8 @@ struct Node::Parts {
       : context{std::move(configuration.settings), now},
         addresses(std::move(configuration.addresses)),
         mesh(context, std::move(configuration.directory)),
-        flows(context, addresses, rules, mesh, sealing, host),
-        gateway(context, addresses, rules, mesh, sealing, flows, host),
+        flows(context, addresses, rules, mesh, sites, sealing, host),
+        gateway(context, addresses, rules, mesh, sites, sealing, flows, host),
         next_tick(now + kTick) {}
 
   Segment& segment(SegmentId id) { return mesh.segments().at(id); }
@@ -22,6 +22,7 @@ struct Node::Parts {
   AddressPlan addresses;
   Rules rules{context, addresses};
   Mesh mesh;
+  Sites sites{context, addresses, mesh};
   Sealing sealing{context, mesh};
   FlowTable flows;
   Gateway gateway;

@@ -40,6 +40,8 @@ NodeSnapshot Node::snapshot() const {
                      .memory_budget = {context.memory.limit()},
                      .counters = context.counters,
                      .paths = parts_->mesh.path_book().snapshot(),
+                     .has_namesake = context.has_namesake(),
+                     .holds_virtual_ip = context.holds_virtual_ip,
                      .end_to_end = context.settings.end_to_end,
                      .shunned_paths = parts_->sealing.shunned_paths()};
   for (const SegmentId id : parts_->mesh.file_order())
@@ -60,7 +62,8 @@ std::vector<PeerSnapshot> Node::peers() const {
     const Route route = router.peek(id).value();
     RouteState sum = follow(route);
     peers.push_back({id, state.file_digest, state.leaving, route, std::move(sum.nodes), sum.cost.total(),
-                     state.has(kBonds), seal_on(route, id), parts_->mesh.keyring().partners().contains(id)});
+                     state.has(kBonds), seal_on(route, id), parts_->mesh.keyring().partners().contains(id),
+                     state.has(kHoldsVirtualIp)});
   }
   return peers;
 }

@@ -177,10 +177,9 @@ Session* Handshakes::conclude(Attempt& attempt, ByteView records) {
   std::vector<uint8_t> binding;
   Writer{binding}(handshake.origin, handshake.incarnation, handshake.number,
                   handshake.origin == self_ ? attempt.terms.edge : self_);
-  Session::Secret secret;
+  crypto::Erased<Session::Secret> secret{};
   attempt.tls->export_secret(kExporterLabel, binding, secret);
-  Session& session = sessions_.add(attempt.terms, secret, context_.now);
-  gnutls_memset(secret.data(), 0, secret.size());
+  Session& session = sessions_.add({attempt.terms, secret, context_.now});
   ++context_.counters.sealing_handshakes;
   return &session;
 }

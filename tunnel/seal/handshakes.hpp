@@ -29,6 +29,9 @@ class Handshakes {
   bool was_declined(NodeId edge) const;
   void forget(NodeId edge) { edges_.erase(edge); }
 
+  // How many it has begun. The other edges take each count once.
+  uint64_t& count() { return begun_; }
+
   struct Result {
     bool is_forged = false;
     std::optional<NodeId> news_of;  // it has a new session, or has declined

@@ -47,9 +47,8 @@ void PathWatch::strike(const Route& route, Entry& entry) {
 }
 
 void PathWatch::on_complaint(NodeId edge, const Complaint& complaint) {
-  if (complaint.route.size() < 2 || complaint.route.size() > Route::kMaxSize) return;
-  Route route;
-  for (const SegmentId segment : complaint.route) route.push_back(segment);
+  const Route& route = complaint.route;
+  if (route.size() < 2) return;
   Entry* const entry = mesh_.end_of(route) == edge ? enter(route, edge) : nullptr;
   if (entry == nullptr) return;
   entry->must_repeat = entry->must_repeat || complaint.has_lost;
@@ -73,8 +72,7 @@ void PathWatch::tick() {
 
 // By the route itself, and by the best one if that is another.
 bool PathWatch::complain(const Route& route, const Entry& entry, bool has_lost) {
-  const Route back = route.reversed();
-  const Complaint complaint{{back.begin(), back.end()}, has_lost, entry.shunned_until.has_value()};
+  const Complaint complaint{route.reversed(), has_lost, entry.shunned_until.has_value()};
   if (!complain_(entry.edge, route, complaint)) return false;
   if (const std::optional<Route> best = mesh_.router().peek(entry.edge); best && best != route)
     complain_(entry.edge, *best, complaint);

@@ -23,6 +23,22 @@ void Sealing::reconfigure() {
   for (auto& [edge, peer] : peers_) review(edge, peer);
 }
 
+void Sealing::describe(ParcelWriter& parcel) {
+  parcel.add(Record::kSealing, handshakes_.count(), sessions_.last_id());
+  sessions_.describe(parcel);
+}
+
+void Sealing::resume(const Record& record) {
+  if (record.kind == Record::kSealing) {
+    uint32_t last_id = 0;
+    record.read(handshakes_.count(), last_id);
+    sessions_.skip_ids_until(last_id);
+  } else if (record.kind == Record::kSession) {
+    const NodeId edge = sessions_.add(Session::from(record, context_.now)).terms().edge;
+    review(edge, peers_[edge]);
+  }
+}
+
 std::pair<Seal, Session*> Sealing::decide(NodeId edge) const {
   if (context_.settings.end_to_end == EndToEnd::kOff) return {Seal::kOffHere, nullptr};
   const NodeState* state = mesh_.topology().find(edge);

@@ -36,6 +36,8 @@ class Sealing {
   void tick();
   // After a reload.
   void reconfigure();
+  void describe(ParcelWriter& parcel);
+  void resume(const Record& record);
 
  private:
   struct Peer {

@@ -18,9 +18,30 @@ static Cipher cipher_for(const Session::Secret& secret, bool of_initiator) {
 Session::Session(const Terms& terms, const Secret& secret, Time now)
     : chosen_at(now),
       terms_(terms),
+      secret_{secret},
       sending_(cipher_for(secret, terms.handshake.origin != terms.edge)),
       receiving_(cipher_for(secret, terms.handshake.origin == terms.edge)),
       is_confirmed_(terms.handshake.origin == terms.edge) {}
+
+void Session::describe(ParcelWriter& parcel) const {
+  const Secret& secret = secret_;
+  parcel.add_with(
+      Record::kSession,
+      [&](Writer& out) { out(terms_, secret, is_confirmed_, next_number_, first_used_at_, chosen_at); },
+      seen_);
+}
+
+Session Session::from(const Record& record, Time now) {
+  Terms terms;
+  crypto::Erased<Secret> erased{};
+  Secret& secret = erased;
+  record.read(terms, secret);
+  Session session(terms, secret, now);
+  record.read(terms, secret, session.is_confirmed_, session.next_number_, session.first_used_at_,
+              session.chosen_at);
+  session.seen_.assign(record.bulk.begin(), record.bulk.end());
+  return session;
+}
 
 // One that has carried nothing has nothing to give away, so idle edges make no handshakes.
 bool Session::is_worn(Time now) const {
@@ -58,9 +79,11 @@ Session::Verdict Session::open(Frame& frame, const SealHeader& header, Time now,
       !receiving_.open(header.number, associated_data(frame, header.marks),
                        frame.body.view().subspan(SealHeader::kSize), space))
     return Verdict::kForged;
-  if (header.number >= seen_.size()) seen_.resize(std::bit_ceil(header.number + 1));
-  if (seen_[header.number]) return Verdict::kReplayed;
-  seen_[header.number] = true;
+  const size_t place = header.number / 8;
+  const auto bit = static_cast<uint8_t>(1 << header.number % 8);
+  if (place >= seen_.size()) seen_.resize(std::bit_ceil(place + 1));
+  if ((seen_[place] & bit) != 0) return Verdict::kReplayed;
+  seen_[place] |= bit;
 
   is_confirmed_ = true;
   note_use(frame, now);

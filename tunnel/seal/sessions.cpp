@@ -12,14 +12,19 @@ uint64_t Sessions::next_generation(NodeId edge) const {
   return highest + 1;
 }
 
-Session& Sessions::add(const Session::Terms& terms, const Session::Secret& secret, Time now) {
+void Sessions::describe(ParcelWriter& parcel) const {
+  for (const auto& [id, session] : by_id_) session->describe(parcel);
+}
+
+Session& Sessions::add(Session session) {
+  const Session::Terms terms = session.terms();
   std::list<Session>& own = by_edge_[terms.edge];
   if (own.size() == kMaxSessionsWithEdge) {
     const auto stalest = std::ranges::min_element(own, {}, &Session::chosen_at);
     by_id_.erase(stalest->terms().id);
     own.erase(stalest);
   }
-  return *(by_id_[terms.id] = &own.emplace_back(terms, secret, now));
+  return *(by_id_[terms.id] = &own.emplace_back(std::move(session)));
 }
 
 Session* Sessions::find(SessionId id) const {

@@ -16,7 +16,10 @@ class Sessions {
 
   SessionId new_id() { return SessionId{++last_id_}; }
   uint64_t next_generation(NodeId edge) const;
-  Session& add(const Session::Terms& terms, const Session::Secret& secret, Time now);
+  Session& add(Session session);
+  void describe(ParcelWriter& parcel) const;
+  uint32_t last_id() const { return last_id_; }
+  void skip_ids_until(uint32_t id) { last_id_ = id; }
 
   Session* find(SessionId id) const;
   // The one to send on. With no incarnation, that of any process.

@@ -27,6 +27,11 @@ void Segment::reconfigure(const Settings::Segment& settings, Place place) {
 }
 
 std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
+  if ((hello.capabilities & kHasYourNamesake) != 0) {
+    context_.note_namesake();
+    return "it has lanes with a newer process of this node's name";
+  }
+  if (has_newer_than(hello)) push({.type = FrameType::kNamesake, .flags = kOptional});
   if (auto objection = objection_to(hello, id_, up() ? &peer_hello_ : nullptr)) return objection;
   if (hello.incarnation != peer_hello_.incarnation) {
     abort_lanes("the peer restarted");
@@ -51,6 +56,8 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
   apply_choices();
   return std::nullopt;
 }
+
+bool Segment::has_newer_than(const Hello& hello) const { return up() && is_superseded(hello, peer_hello_); }
 
 void Segment::detach(Lane& lane) {
   Carrier& carrier = carrier_of(lane.transport());
@@ -194,6 +201,9 @@ bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
       tcp_.on_pong(frame.position);
       return true;
     }
+    case FrameType::kNamesake:
+      context_.note_namesake();
+      return true;
     case FrameType::kPadding:
       return true;
     case FrameType::kNeeds: {

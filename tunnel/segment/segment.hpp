@@ -57,6 +57,8 @@ class Segment {
   // Takes a lane into use, or says why not.
   std::optional<std::string> attach(Lane& lane, const Hello& hello);
   void detach(Lane& lane);
+  // Whether it has lanes with a process that started after the one that said this.
+  bool has_newer_than(const Hello& hello) const;
   // Pads the link until it shows its rate, unless that is known.
   void find_rate();
   void on_quic_dial_ended(bool was_in_use) { transport_.on_quic_ended(context_.now, was_in_use); }

@@ -9,6 +9,7 @@
 
 #include "base/address.hpp"
 #include "base/slice.hpp"
+#include "tunnel/wire/ids.hpp"
 
 // Big-endian fields. A message lists its fields once, in `fields(io)`, for reading and writing alike.
 namespace shortpipe::tunnel {
@@ -45,6 +46,20 @@ class Writer {
     for (const uint8_t octet : endpoint.address.bytes()) put(octet);
     put(endpoint.port);
   }
+  // These are for parcels only.
+  void put(Time time) { put(time.time_since_epoch().count()); }
+  void put(const FlowId& flow) { (*this)(flow.origin, flow.incarnation, flow.number); }
+  void put(const Account& account) { (*this)(account.traffic_class, account.host); }
+  void put(const Chain& chain) {
+    put(chain.nodes);
+    for (size_t node = 0; node < chain.nodes.size(); ++node) put(chain.segment_after(node));
+  }
+  template <class Value>
+  void put(const std::optional<Value>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+
   void put(ByteView bytes) {
     put(static_cast<uint16_t>(bytes.size()));
     out_.insert(out_.end(), bytes.begin(), bytes.end());
@@ -116,6 +131,27 @@ class Reader {
     ok_ = ok_ && (address.is_v4() || address.family == Family::kIpv6);
     for (uint8_t& octet : std::span(address.octets).first(address.bits() / 8)) get(octet);
     get(endpoint.port);
+  }
+  void get(Time& time) { time = Time(Duration(take<int64_t>())); }
+  void get(FlowId& flow) { (*this)(flow.origin, flow.incarnation, flow.number); }
+  void get(Account& account) { (*this)(account.traffic_class, account.host); }
+  void get(Route& route) {
+    const auto count = take<uint16_t>();
+    ok_ = ok_ && count <= Route::kMaxSize;
+    while (ok_ && route.size() < count) route.push_back(take<SegmentId>());
+  }
+  void get(Chain& chain) {
+    get(chain.nodes);
+    for (size_t node = 0; node < chain.nodes.size(); ++node) {
+      std::string name;
+      get(name);
+      if (!name.empty()) chain.segments[node] = std::move(name);
+    }
+  }
+  template <class Value>
+  void get(std::optional<Value>& value) {
+    value.reset();
+    if (take<bool>()) get(value.emplace());
   }
   void get(ByteView& bytes) {
     const auto size = take<uint16_t>();

@@ -25,6 +25,7 @@ enum class FrameType : uint8_t {
   kProtected = 8,  // in a datagram. position: its number; body: a whole frame of a flow
   kReceipt =
       9,  // in a datagram. position: the highest PROTECTED that has arrived; body: a bit for each before
+  kNamesake = 10,  // an older process has dialled under the receiver's name
   // From edge to edge.
   kOpen = 16,  // position: as in MOVE
   kOpened = 17,
@@ -43,11 +44,13 @@ enum class FrameType : uint8_t {
 
 enum FrameFlag : uint8_t {
   kNoFlags = 0,
-  kOptional = 1,      // a node that does not know the type skips the frame
-  kSealed = 1,        // the same bit, on a type that can be sealed
-  kLight = 2,         // DATA, PACKET: its flow sends little. OPEN, RESET: it uses its host's share
-  kFinished = 4,      // ACK: the FIN was delivered too. RESET: the stream had ended cleanly
-  kProbe = 8,         // ACK: answer with RESET if the flow is unknown
+  kOptional = 1,  // a node that does not know the type skips the frame
+  kSealed = 1,    // the same bit, on a type that can be sealed
+  kLight = 2,     // DATA, PACKET: its flow sends little. OPEN, RESET: it uses its host's share
+  kFinished = 4,  // ACK: the FIN was delivered too. RESET: the stream had ended cleanly
+  kProbe = 8,     // ACK: answer with RESET if the flow is unknown
+  kFromHost =
+      8,  // PACKET: a host of the site sent it to this other edge of it. incarnation: how many have had it
   kShort = 16,        // DATA: the start of a burst, whose reader would notice the wait for a repair
   kBonded = 32,       // DATA: answer with ARRIVED. PACKET: its conversation is one of a bond
   kDuplicated = 64,   // PACKET: its last 8 bytes are a number, which its copy has too

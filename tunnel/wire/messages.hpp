@@ -20,12 +20,14 @@ inline constexpr uint8_t kFirstBulkLane = 1;
 // What a node can do beyond version 1. A feature is used only where the nodes that it needs have its bit.
 enum Capability : uint32_t {
   kFloodsInBatches = 1,
-  kNeedsNoFigures = 2,    // it has no dashboard, and so no use for the measurements that are only for people
-  kRepeatsEnds = 4,       // see UnconfirmedEnds
-  kChoosesTransport = 8,  // it follows `transport: auto`, and takes stamps, PROTECTED and MEASURE
-  kBonds = 16,            // it reports arrivals, drops the copies of packets, and answers over several paths
-  kSigns = 32,            // its announcements
-  kSeals = 64,            // its file does not say `end_to_end: off`
+  kNeedsNoFigures = 2,     // it has no dashboard, and so no use for the measurements that are only for people
+  kRepeatsEnds = 4,        // see UnconfirmedEnds
+  kChoosesTransport = 8,   // it follows `transport: auto`, and takes stamps, PROTECTED and MEASURE
+  kBonds = 16,             // it reports arrivals, drops the copies of packets, and answers over several paths
+  kSigns = 32,             // its announcements
+  kSeals = 64,             // its file does not say `end_to_end: off`
+  kHoldsVirtualIp = 128,   // its site's
+  kHasYourNamesake = 256,  // only in the HELLO that answers a process whose name a newer one has
   // Set by a node on the way, which had to leave out segments that are up.
   kIsCutShort = 1U << 31,
 };

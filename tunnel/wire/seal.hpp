@@ -62,8 +62,8 @@ std::optional<Keying> read_keying(const Frame& frame);
 std::optional<PublicKey> signer_of_keying(const Frame& frame, std::span<const PublicKey> keys);
 
 struct Complaint {
-  std::vector<SegmentId> route;  // from the edge that reads this
-  bool has_lost = false;         // so what is under way on it must be sent again
+  Route route;            // from the edge that reads this
+  bool has_lost = false;  // so what is under way on it must be sent again
   bool is_shunned = false;
 
   void fields(auto& io) { io(route, has_lost, is_shunned); }

@@ -1,0 +1,85 @@
+"""A site with two edges, and the real programs that stand beside such a pair.
+
+    client -- a == hub == x --+-- server
+                   \\     ‖    |
+                    `==== y --'
+"""
+
+import subprocess
+from typing import Any
+
+from .host import SHORTPIPE, Host
+from .network import Network
+from .node import Node
+from .recipes import block_of
+from .waiting import eventually
+
+PAGE = "docs/sites.md"
+VIRTUAL_IP = "10.3.0.1"
+BIRD = SHORTPIPE.parent / "bird/usr/sbin"
+
+
+def add_site(net: Network, link: dict[str, Any] | None = None, **settings: Any) -> tuple[Node, Node, Node]:
+    """Returns a, x and y, and gives `settings` to the last two. The server has no route yet."""
+    a, hub = net.add_edge("a", "client"), net.add_node("hub")
+    server = net.add_host("server")
+    server.ip = {4: "10.3.0.2", 6: "fd00:3::2"}
+    server.sh("ip link add switch up type bridge; ip address add 10.3.0.2/24 dev switch\n"
+              "ip address add fd00:3::2/64 dev switch nodad")
+    net.join(a, hub, **link or {})
+    for name, n in ("x", 11), ("y", 12):
+        ip = {4: f"10.253.0.{n}", 6: f"fd00:253::{n}"}
+        edge = net.add_node(name, site="tokyo", ip=list(ip.values()), subnets=["10.3.0.0/24", "fd00:3::/64"],
+                            **settings)
+        edge.ip, edge.lan_ip, edge.host = ip, {4: f"10.3.0.{n}", 6: f"fd00:3::{n}"}, server
+        edge.plug(server)
+        server.sh(f"ip link set to-{name} master switch")
+        edge.sh(f"ip address add 10.3.0.{n}/24 dev to-server; ip address add fd00:3::{n}/64 dev to-server nodad\n"
+                "sysctl net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
+        net.join(hub, edge, **link or {})
+    x, y = net.node("x"), net.node("y")
+    net.join(x, y)
+    return a, x, y
+
+
+def make_gateway(edge: Node) -> None:
+    for address in edge.lan_ip.values():
+        edge.host.sh(f"ip route replace default via {address}")
+
+
+def holds_virtual_ip(edge: Node) -> bool:
+    return f" {VIRTUAL_IP}/" in edge.run("ip", "address", "show", "to-server")
+
+
+def run_beside(host: Host, *command: object) -> None:
+    host.spawn(*command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def start_keepalived(*edges: Node) -> None:
+    """With the manual's settings. The first edge gets the address."""
+    for edge in edges:
+        edge.write("keepalived.conf", block_of(PAGE, "keepalived").replace("eth1", "to-server"))
+        run_beside(edge, "keepalived", "--dont-fork", "--vrrp", "--use-file=/run/scratch/keepalived.conf")
+        eventually(lambda: holds_virtual_ip(edges[0]), "keepalived to take the address")
+    edges[0].host.sh(f"ip route replace default via {VIRTUAL_IP}")
+
+
+def start_bgp(edge: Node, router: Host) -> None:
+    """BIRD on both, on the edge with the manual's settings. The router puts what it learns in its own table."""
+    assert BIRD.is_dir(), "run scripts/install-for test"
+    own, theirs = edge.lan_ip[4], router.ip[4]
+    edge.write("bird.conf", block_of(PAGE, "bird").replace("10.3.0.11", own).replace("10.3.0.254", theirs))
+    router.write("bird.conf", f"""
+        router id {theirs};
+        protocol device {{ }}
+        protocol kernel {{ ipv4 {{ export all; }}; }}
+        protocol bgp {{ local as 65000; neighbor {own} as 65001; connect delay time 1;
+                        ipv4 {{ import all; export none; }}; }}""")
+    for host in router, edge:
+        host.files.joinpath("bird").write_bytes(BIRD.joinpath("bird").read_bytes())
+        host.files.joinpath("bird").chmod(0o755)
+        run_beside(host, "./bird", "-f", "-c", "bird.conf", "-s", "bird.ctl")
+
+
+def learned_by(router: Host) -> set[str]:
+    return {line.split()[0] for line in router.run("ip", "route", "show", "proto", "bird").splitlines()}
