@@ -69,6 +69,10 @@ std::string to_string(const HostPort& target) {
   return fmt::format("{}:{}", target.host, target.port);
 }
 
+bool is_loopback(const IpAddress& address) {
+  return address.is_v4() ? address.octets[0] == 127 : address == IpAddress::parse("::1");
+}
+
 IpAddress last_address(const Prefix& prefix) {
   IpAddress last = prefix.address;
   for (unsigned bit = prefix.length; bit < last.bits(); ++bit) last.octets[bit / 8] |= 0x80 >> bit % 8;

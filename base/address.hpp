@@ -41,6 +41,7 @@ struct Prefix {
 };
 
 bool contains(std::span<const Prefix> prefixes, const IpAddress& host);
+bool is_loopback(const IpAddress& address);
 IpAddress last_address(const Prefix& prefix);
 // A few that a host in the prefix could have.
 std::vector<IpAddress> likely_hosts(const Prefix& prefix);

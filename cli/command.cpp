@@ -2,7 +2,10 @@
 
 namespace shortpipe::cli {
 
-void Command::describe(const std::string& summary) { summary_ = summary; }
+void Command::describe(const std::string& summary, const std::string& example) {
+  summary_ = summary;
+  example_ = example;
+}
 
 void Command::option(const std::string& name, std::string& value, const std::string& help,
                      const Traits& traits) {

@@ -37,7 +37,8 @@ class Command {
 
   explicit Command(std::string name) : name_(std::move(name)) {}
 
-  void describe(const std::string& summary);
+  // `example` is a whole command line.
+  void describe(const std::string& summary, const std::string& example);
   // A name without dashes is positional. The values must live as long as the action.
   void option(const std::string& name, std::string& value, const std::string& help, const Traits& traits);
   void option(const std::string& name, std::string& value, const std::string& help);
@@ -48,12 +49,14 @@ class Command {
 
   const std::string& name() const { return name_; }
   const std::string& summary() const { return summary_; }
+  const std::string& example() const { return example_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
   int run() const { return action_(); }
 
  private:
   std::string name_;
   std::string summary_;
+  std::string example_;
   std::vector<Parameter> parameters_;
   std::function<int()> action_;
 };

@@ -24,6 +24,14 @@ void add_parameter(CLI::App& parser, const Command::Parameter& parameter) {
   if (!traits.choices.empty()) added->transform(CLI::IsMember(traits.choices, CLI::ignore_case));
 }
 
+void refuse_unknown_command(std::string_view typed, const std::vector<Command>& commands) {
+  std::vector<std::string_view> names(commands.size());
+  std::ranges::transform(commands, names.begin(), &Command::name);
+  if (typed.starts_with('-') || std::ranges::count(names, typed) > 0) return;
+  throw InputError(fmt::format("unknown command {}{}\nRun with --help for more information.", quote(typed),
+                               suggest(typed, names)));
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app(std::string(kProgramSummary) + '.', "shortpipe");
   app.set_version_flag("--version", "shortpipe " SHORTPIPE_VERSION);
@@ -35,9 +43,11 @@ int dispatch(int argc, char** argv) {
   const std::vector<Command> commands = all_commands();
   for (const Command& command : commands) {
     CLI::App& parser = *app.add_subcommand(command.name(), command.summary());
+    parser.footer("Example:\n  " + command.example());
     for (const Command::Parameter& parameter : command.parameters()) add_parameter(parser, parameter);
   }
 
+  if (argc > 1) refuse_unknown_command(argv[1], commands);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

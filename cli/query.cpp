@@ -62,7 +62,8 @@ std::string chosen_socket(const std::string& given) {
   return given == kNoSocketGiven ? tools::find_control_socket() : given;
 }
 
-void define_query(Command& command, const std::string& request, std::string (*render)(const json::value&)) {
+void define_query(Command& command, const std::function<std::string()>& request,
+                  std::string (*render)(const json::value&)) {
   struct Arguments {
     std::string socket;
     bool json = false;
@@ -75,8 +76,9 @@ void define_query(Command& command, const std::string& request, std::string (*re
   command.action([given, request, render] {
     const std::string socket = chosen_socket(given->socket);
     for (;; sleep(1)) {
-      const std::string answer = tools::ask_daemon(socket, request);
+      const std::string answer = tools::ask_daemon(socket, request());
       const json::value document = parse_answer(answer);
+      if (document.as_object().contains("error")) throw std::runtime_error(text_at(document, "error"));
       if (!show(given->json ? answer + '\n' : render(document), given->watch, given->json)) return 0;
     }
   });

@@ -13,7 +13,7 @@ void define_socket(Command& command, std::string& path);
 std::string chosen_socket(const std::string& given);
 
 // Makes `command` ask the daemon and print the answer, with --json, --watch and --socket.
-void define_query(Command& command, const std::string& request,
+void define_query(Command& command, const std::function<std::string()>& request,
                   std::string (*render)(const boost::json::value&));
 
 // Prints an answer, over the last one if that is being watched. Returns whether to ask again.

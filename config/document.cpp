@@ -192,9 +192,15 @@ Document::Document(std::string_view text, Errors& errors) {
     // A closing `---` starts an empty document, which does no harm.
     if (parser.HandleNextDocument(builder) &&
         (builder.root()->kind != Kind::kNull || parser.HandleNextDocument(builder))) {
-      errors.stop(builder.root()->place,
-                  fmt::format("a second YAML document starts here{}",
-                              has_no_break_after_key(text) ? kNoBreakHint : "; a network file holds one"));
+      // Without a marker, the first document has only seemed to end.
+      const size_t space = lines.find("\u00a0");
+      if (space != std::string::npos && lines.find("\n---") == std::string::npos) {
+        const size_t at = has_no_break_after_key(lines) ? lines.find(":\u00a0") + 1 : space;
+        errors.stop({static_cast<int>(std::ranges::count(lines.substr(0, at), '\n')) + 1,
+                     static_cast<int>(at - lines.rfind('\n', at))},
+                    fmt::format("YAML does not take this for a space{}", kNoBreakHint));
+      }
+      errors.stop(builder.root()->place, "a second YAML document starts here; a network file holds one");
     }
   } catch (const YAML::Exception& error) {
     const Place place = place_of(error.mark).line > end.line ? end : place_of(error.mark);

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
@@ -55,6 +58,29 @@ void write_new_file(const std::string& path, std::string_view content, mode_t mo
   const int error = errno;
   unlink(path.c_str());
   refuse(path, "write", error);
+}
+
+void edit_file(const std::string& path, Bytes limit, std::string_view kind,
+               const std::function<std::string(const std::string&)>& edit) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(path, error);
+  if (error) refuse(path, "read", error.value());
+  const File folder(std::fopen(real.parent_path().c_str(), "re"));
+  struct stat old{};
+  if (!folder || flock(fileno(folder.get()), LOCK_EX) != 0 || stat(real.c_str(), &old) != 0 ||
+      access(real.c_str(), W_OK) != 0)
+    refuse(path, "change", errno);
+
+  const std::string content = edit(read_file(path, limit, kind));
+  const std::string draft = fmt::format("{}.{}.new", real.string(), getpid());
+  write_new_file(draft, content, 0600);
+  if (chown(draft.c_str(), old.st_uid, old.st_gid) != 0 ||
+      chmod(draft.c_str(), old.st_mode & ALLPERMS) != 0 || std::rename(draft.c_str(), real.c_str()) != 0) {
+    const int why = errno;
+    unlink(draft.c_str());
+    refuse(path, "replace", why);
+  }
+  fsync(fileno(folder.get()));
 }
 
 }  // namespace shortpipe::config

@@ -18,7 +18,9 @@ inline constexpr size_t kMaxNodes = 1000;
 inline constexpr size_t kMaxSegments = 10000;
 inline constexpr size_t kMaxClasses = 64;
 inline constexpr size_t kMaxListEntries = 1000;  // every other list
-inline constexpr size_t kMaxNameLength = 63;     // a DNS label, so that a host's name fits
+inline constexpr size_t kMaxListeners = 16;
+inline constexpr size_t kMaxTargets = 32;
+inline constexpr size_t kMaxNameLength = 63;  // a DNS label, so that a host's name fits
 
 inline constexpr Bytes kMinMemory = 16_MiB;
 inline constexpr Bytes kMaxMemory = 1048576_MiB;

@@ -30,8 +30,8 @@ struct Node {
   std::string name;
   std::vector<PublicKey> public_keys;  // two while rotating; none only in a lab file
   std::optional<HostPort> address;
-  std::optional<Endpoint> listen;  // set whenever it can be dialled; [::] stands for every address
-  std::vector<IpAddress> ips;      // at most one of each family
+  std::vector<Endpoint> listen;  // never empty if it can be dialled; [::] stands for every address
+  std::vector<IpAddress> ips;    // at most one of each family
   std::vector<Prefix> subnets;
   bool masquerade = false;
   bool internet = false;                    // only on a node that has hosts, like the next two
@@ -61,6 +61,13 @@ struct Sending {
   bool operator==(const Sending&) const = default;
 };
 
+// Its password is never in the file.
+struct HttpProxy {
+  HostPort address;
+  std::string user;  // may be empty
+  bool operator==(const HttpProxy&) const = default;
+};
+
 struct Segment {
   std::array<std::string, 2> between;
   std::array<Sending, 2> sent_by;  // in the order of `between`, with the segment's own values filled in
@@ -72,19 +79,31 @@ struct Segment {
   bool standby = false;
   Transport transport = Transport::kTcp;
   bool metered = false;
+  std::array<std::optional<HttpProxy>, 2> proxy;  // through which that end dials
+
+  bool has_proxy() const { return proxy[0] || proxy[1]; }
   bool operator==(const Segment&) const = default;
 };
 
+// A port at one node that leads to another. A proxy is one whose clients name their own targets.
 struct Forward {
+  enum class Kind : uint8_t { kTcp, kUdp, kProxy };
+
   std::string name;
   std::string entry;
   Endpoint listen;
-  std::string exit;  // a node or a site; never the entry, nor its site
-  HostPort to;
+  std::string exit;           // a node or a site; never the entry, nor its site
+  std::vector<HostPort> to;   // in order of preference; none for a proxy
   std::vector<Prefix> allow;  // empty: anyone
   std::optional<Chain> chain;
   std::optional<std::string> traffic_class;
   Paths paths = Paths::kBest;
+  Kind kind = Kind::kTcp;
+  bool sends_proxy_header = false;
+  std::vector<Prefix> reaches;  // what a proxy's exit may dial, with the next
+  bool reaches_internet = false;
+
+  const char* noun() const { return kind == Kind::kProxy ? "proxy" : "forward"; }
   bool operator==(const Forward&) const = default;
 };
 
@@ -93,7 +112,7 @@ struct Network {
   std::vector<Segment> segments;
   std::vector<Chain> chains;
   std::vector<Rule> rules;
-  std::vector<Forward> forwards;
+  std::vector<Forward> forwards;      // and after them, the proxies
   std::vector<TrafficClass> classes;  // `default` only if the file sets it
   EndToEnd end_to_end = EndToEnd::kPreferred;
 

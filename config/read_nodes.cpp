@@ -54,8 +54,8 @@ void Reader::read_node(const Field::Entry& entry) {
   facts.has_address = static_cast<bool>(fields["address"]);
   node.address = fields["address"].parse([](auto text) { return parse_host_port(text, kDefaultPort); });
   const uint16_t port = node.address ? node.address->port : kDefaultPort;
-  node.listen = fields["listen"].parse([&](auto text) { return parse_listen(text, port); });
-  if (node.address && !fields["listen"]) node.listen = Endpoint{IpAddress{Family::kIpv6}, port};
+  read_listeners(fields["listen"], port, node);
+  if (node.address && !fields["listen"]) node.listen = {{IpAddress{Family::kIpv6}, port}};
 
   read_site(fields, node);
   read_subnets(fields["subnets"], node);
@@ -99,10 +99,23 @@ void Reader::settle_site(const Field& map, Node& node) {
 void Reader::read_http(const Field& http, Node& node) {
   if (http.says("false")) return;
   node.http = http.parse([](auto text) { return parse_listen(text, kDefaultHttpPort); });
-  if (node.http && node.listen && clash(*node.http, *node.listen)) {
-    http.refuse(fmt::format("{} clashes with {}, where {} listens for other nodes; choose another port",
-                            to_string(*node.http), to_string(*node.listen), node.name));
+  if (node.http) check_lane_ports(http, *node.http, node);
+}
+
+void Reader::read_listeners(const Field& listen, uint16_t port, Node& node) {
+  for (const Field& item : listen.one_or_more(kMaxListeners)) {
+    const auto local = item.parse([&](auto text) { return parse_listen(text, port); });
+    if (local && check_lane_ports(item, *local, node)) node.listen.push_back(*local);
   }
+}
+
+bool Reader::check_lane_ports(const Field& field, const Endpoint& wanted, const Node& node) {
+  const auto taken =
+      std::ranges::find_if(node.listen, [&](const Endpoint& own) { return clash(wanted, own); });
+  if (taken == node.listen.end()) return true;
+  field.refuse(fmt::format("{} clashes with {}, where {} listens for other nodes; choose another port",
+                           to_string(wanted), to_string(*taken), node.name));
+  return false;
 }
 
 void Reader::read_edge_settings(const Field& map, Node& node) {

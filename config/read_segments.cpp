@@ -57,7 +57,7 @@ void Reader::read_segment(const Field& entry) {
   Segment segment{.between = ends.value_or(Ends{})};
   const std::string owner = ends ? fmt::format("segment {}-{}", (*ends)[0], (*ends)[1]) : "a segment";
   const Fields fields(entry, owner,
-                      {"between", "name", "address", "interface", "standby", "metered", "transport",
+                      {"between", "name", "address", "interface", "proxy", "standby", "metered", "transport",
                        "congestion", "buffer", "lanes", "rate", "fec", "sent_by", "lab"});
   fields.required("between");
 
@@ -69,6 +69,7 @@ void Reader::read_segment(const Field& entry) {
   segment.transport = !fields["transport"] && tunes_tcp(entry)
                           ? Transport::kTcp
                           : fields["transport"].parse(parse_transport).value_or(Transport::kAuto);
+  read_lane_proxies(fields, segment);
   read_sending(fields, segment);
   segment.lanes =
       parse_unless_auto(fields["lanes"], [](auto text) { return parse_count(text, 1, kMaxLanes); });
@@ -121,16 +122,33 @@ void Reader::read_uplinks(const Fields& fields, Segment& segment) {
   if (a.empty()) return;
   for (const size_t end : {0, 1}) {
     Node& node = network_.nodes[facts(segment.between[end]).index];
-    const uint16_t port = node.address ? node.address->port : node.listen ? node.listen->port : kDefaultPort;
+    const uint16_t port = node.address          ? node.address->port
+                          : node.listen.empty() ? kDefaultPort
+                                                : node.listen[0].port;
     segment.address[end] = addresses[end].parse([&](auto text) { return parse_host_port(text, port); });
-    if (segment.address[end] && !node.listen)
-      node.listen = {IpAddress{Family::kIpv6}, segment.address[end]->port};
+    if (segment.address[end] && node.listen.empty())
+      node.listen = {{IpAddress{Family::kIpv6}, segment.address[end]->port}};
     segment.interface[end] = interfaces[end].parse(parse_interface);
   }
   if (purpose_ != Purpose::kLab && !facts(a).has_address && !facts(b).has_address && !addresses[0] &&
       !addresses[1] && !fields["address"].is_text())
     fields["between"].refuse(
         fmt::format("neither {} nor {} has an 'address', so neither can dial the other", a, b));
+}
+
+void Reader::read_lane_proxies(const Fields& fields, Segment& segment) {
+  const std::array proxies = by_end(fields["proxy"], "proxy", segment);
+  for (const size_t end : {0, 1}) {
+    segment.proxy[end] = proxies[end].parse(parse_proxy);
+    const std::string& other = segment.between[1 - end];
+    if (segment.proxy[end] && purpose_ != Purpose::kLab && !facts(other).has_address &&
+        !segment.address[1 - end])
+      proxies[end].refuse(fmt::format("{} has no 'address' for the proxy to dial", other));
+  }
+  if (!segment.has_proxy()) return;
+  if (needs_udp(segment.transport))
+    fields["transport"].refuse("an HTTP proxy carries only TCP; remove this, or the segment's 'proxy'");
+  segment.transport = Transport::kTcp;
 }
 
 // The values of a map from the segment's nodes, in the order of `between`.

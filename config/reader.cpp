@@ -19,7 +19,8 @@ Reader::Reader(const Value& root, Purpose purpose, Errors& errors) : purpose_(pu
   }
   const Fields fields(
       file, "the file",
-      {"version", "nodes", "segments", "chains", "classes", "rules", "forwards", "end_to_end"}, "x-");
+      {"version", "nodes", "segments", "chains", "classes", "rules", "forwards", "proxies", "end_to_end"},
+      "x-");
   network_.end_to_end = fields["end_to_end"].parse(parse_end_to_end).value_or(network_.end_to_end);
 
   read_nodes(fields.required("nodes"));
@@ -37,7 +38,7 @@ Reader::Reader(const Value& root, Purpose purpose, Errors& errors) : purpose_(pu
     if (auto chain = read_chain(list)) network_.chains.push_back(std::move(*chain));
   }
   for (const Field& rule : fields["rules"].items()) read_rule(rule);
-  read_forwards(fields["forwards"]);
+  read_forwards(fields["forwards"], fields["proxies"]);
   errors.throw_if_any();
 }
 

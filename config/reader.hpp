@@ -41,7 +41,10 @@ class Reader {
   void read_nodes(const Field& nodes);
   void read_node(const Field::Entry& entry);
   void read_public_keys(const Field& keys, Node& node);
+  void read_listeners(const Field& listen, uint16_t port, Node& node);
   void read_http(const Field& http, Node& node);
+  // Returns whether `wanted` is free of them.
+  static bool check_lane_ports(const Field& field, const Endpoint& wanted, const Node& node);
   void read_edge_settings(const Field& map, Node& node);
   void read_subnets(const Field& subnets, Node& node);
   void read_ips(const Field& ips, Node& node);
@@ -59,6 +62,7 @@ class Reader {
   void read_segment(const Field& entry);
   std::optional<Ends> read_between(const Field& between);
   void read_segment_name(const Fields& fields, Segment& segment);
+  void read_lane_proxies(const Fields& fields, Segment& segment);
   void read_uplinks(const Fields& fields, Segment& segment);
   std::array<Field, 2> by_end(const Field& map, std::string_view key, const Segment& segment);
   void read_sending(const Fields& fields, Segment& segment);
@@ -70,8 +74,12 @@ class Reader {
   Match read_match(const Field& map);
   void read_rule(const Field& entry);
 
-  void read_forwards(const Field& forwards);
+  void read_forwards(const Field& forwards, const Field& proxies);
   void read_forward(const Field& map);
+  void read_proxy(const Field& map);
+  // What the two have in common.
+  void read_entry_and_exit(const Fields& fields, Forward forward);
+  void check_listener(const Field& field, const Forward& forward) const;
   void mark_island(const std::string& node, size_t island);
 
   std::optional<std::string> read_node_name(const Field& field);  // as `nodes` spells it

@@ -30,6 +30,11 @@ std::string scalar(const Prefix& prefix) { return scalar(to_string(prefix)); }
 std::string scalar(const Endpoint& endpoint) { return scalar(to_string(endpoint)); }
 std::string scalar(const HostPort& target) { return scalar(to_string(target)); }
 
+// A user's name may have a backslash, which single quotes leave alone.
+std::string scalar(const HttpProxy& proxy) {
+  return fmt::format("'http://{}{}{}'", proxy.user, proxy.user.empty() ? "" : "@", to_string(proxy.address));
+}
+
 template <class Item>
 std::string scalar(const std::vector<Item>& items) {
   std::vector<std::string> texts;
@@ -66,6 +71,11 @@ class Map {
   Map& add(std::string_view key, const std::vector<Typed>& values) {
     return values.empty() ? *this : raw(key, scalar(values));
   }
+  // For a key that was once a single value, and must keep its digest.
+  template <class Typed>
+  Map& add_one_or_more(std::string_view key, const std::vector<Typed>& values) {
+    return values.size() == 1 ? add(key, values[0]) : add(key, values);
+  }
   Map& add(std::string_view key, const Map& inner) {
     return inner.entries_.empty() ? *this : raw(key, inner.text());
   }
@@ -77,7 +87,7 @@ class Map {
 
 std::string line_of(const Node& node) {
   Map map;
-  map.add("public_key", node.public_keys).add("address", node.address).add("listen", node.listen);
+  map.add("public_key", node.public_keys).add("address", node.address).add_one_or_more("listen", node.listen);
   map.add("ip", node.ips).add("subnets", node.subnets).add("memory", node.memory);
   map.add("internet_via", node.internet_via).add("http", node.http);
   map.add("virtual_ip", node.virtual_ip).add("export_routes", node.export_routes);
@@ -91,7 +101,9 @@ std::string line_of(const Node& node) {
 
 Transport implied_transport(const Segment& segment) {
   const auto is_tuned = [](const Sending& sending) { return sending.congestion || sending.buffer; };
-  return segment.lanes || std::ranges::any_of(segment.sent_by, is_tuned) ? Transport::kTcp : Transport::kAuto;
+  return segment.lanes || segment.has_proxy() || std::ranges::any_of(segment.sent_by, is_tuned)
+             ? Transport::kTcp
+             : Transport::kAuto;
 }
 
 Map map_of(const Policer& policer) { return Map().add("rate", policer.rate).add("burst", policer.burst); }
@@ -134,9 +146,11 @@ std::string line_of(const Segment& segment) {
   Map senders;
   Map addresses;
   Map interfaces;
+  Map proxies;
   for (const size_t end : {0, 1}) {
     addresses.add(scalar(segment.between[end]), segment.address[end]);
     interfaces.add(scalar(segment.between[end]), segment.interface[end]);
+    proxies.add(scalar(segment.between[end]), segment.proxy[end]);
     const auto& [congestion, buffer, rate, fec] = segment.sent_by[end];
     Map sending = Map().add("congestion", congestion).add("buffer", buffer).add("rate", rate);
     if (fec != default_fec(segment.transport)) sending.add("fec", to_string(fec));
@@ -144,7 +158,7 @@ std::string line_of(const Segment& segment) {
   }
   Map map;
   map.add("between", Chain{{segment.between[0], segment.between[1]}}).add("lanes", segment.lanes);
-  map.add("sent_by", senders).add("address", addresses).add("interface", interfaces);
+  map.add("sent_by", senders).add("address", addresses).add("interface", interfaces).add("proxy", proxies);
   if (!segment.name.empty()) map.add("name", segment.name);
   if (segment.transport != implied_transport(segment)) map.add("transport", to_string(segment.transport));
   if (segment.standby) map.raw("standby", "true");
@@ -184,8 +198,12 @@ std::string line_of(const Rule& rule) {
 std::string line_of(const Forward& forward) {
   Map map;
   map.add("name", forward.name).add("entry", forward.entry).add("listen", forward.listen);
-  map.add("exit", forward.exit).add("to", forward.to).add("allow", forward.allow).add("chain", forward.chain);
-  map.add("class", forward.traffic_class);
+  std::vector<std::string> reached = with_prefixes({}, forward.reaches);
+  if (forward.reaches_internet) reached.emplace_back("internet");
+  map.add("exit", forward.exit).add_one_or_more("to", forward.to).add("to", reached);
+  map.add("allow", forward.allow).add("chain", forward.chain).add("class", forward.traffic_class);
+  if (forward.kind == Forward::Kind::kUdp) map.raw("protocol", "udp");
+  if (forward.sends_proxy_header) map.raw("proxy_protocol", "v2");
   if (forward.paths != Paths::kBest) map.add("paths", forward.paths);
   return "- " + map.text();
 }
@@ -204,9 +222,13 @@ std::string to_yaml(const Network& network) {
       network.end_to_end == EndToEnd::kPreferred
           ? ""
           : fmt::format("end_to_end: {}\n", scalar(kEndToEndNames[static_cast<size_t>(network.end_to_end)]));
+  const auto first_proxy = std::ranges::find(network.forwards, Forward::Kind::kProxy, &Forward::kind);
+  const std::vector forwards(network.forwards.begin(), first_proxy);
+  const std::vector proxies(first_proxy, network.forwards.end());
   return "version: 1\n" + end_to_end + section("nodes", network.nodes) +
          section("segments", network.segments) + section("chains", network.chains) +
-         section("rules", network.rules) + section("forwards", network.forwards) +
+         section("rules", network.rules) + section("forwards", forwards) +
+         (proxies.empty() ? "" : section("proxies", proxies)) +
          (network.classes.empty() ? "" : section("classes", network.classes));
 }
 

@@ -263,6 +263,29 @@ HostPort parse_host_port(std::string_view text, std::optional<uint16_t> default_
   return target;
 }
 
+HttpProxy parse_proxy(std::string_view text) {
+  constexpr std::string_view kScheme = "http://";
+  const size_t start = text.find("://") == std::string_view::npos ? 0 : text.find("://") + 3;
+  std::string_view rest = text.substr(start);
+  const size_t at = rest.rfind('@');
+  const std::string_view user = at == std::string_view::npos ? "" : rest.substr(0, at);
+  // These two must not repeat the text.
+  if (user.find(':') != std::string_view::npos) {
+    throw InputError(
+        "a password does not belong in the network file; write http://USER@HOST:PORT, and give that node "
+        "SHORTPIPE_PROXY_PASSWORD or SHORTPIPE_PROXY_PASSWORD_FILE");
+  }
+  if (user.size() > kMaxHostLength || std::ranges::any_of(user, [](unsigned char letter) {
+        return letter <= ' ' || letter > '~' || letter == '"' || letter == '\'';
+      }))
+    throw InputError("the user's name may have only printable ASCII, with no space or quote");
+  if (start != 0 && lower_case(text.substr(0, start)) != kScheme)
+    refuse(text, "is not an HTTP proxy; write http://HOST:PORT");
+  if (at != std::string_view::npos) rest.remove_prefix(at + 1);
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  return {parse_host_port(rest, start != 0 ? std::optional<uint16_t>(80) : std::nullopt), std::string(user)};
+}
+
 Endpoint parse_listen(std::string_view text, std::optional<uint16_t> default_port) {
   if (is_digits(text)) {
     refuse(text, fmt::format("has no address; write 127.0.0.1:{0} for this host alone, or \"[::]:{0}\" for "

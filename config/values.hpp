@@ -43,6 +43,7 @@ Prefix parse_prefix(std::string_view text);  // with no host bits
 Prefix parse_subnet(std::string_view text);  // nor a default route
 // Without a `default_port`, the text must give one.
 HostPort parse_host_port(std::string_view text, std::optional<uint16_t> default_port);
+HttpProxy parse_proxy(std::string_view text);
 Endpoint parse_listen(std::string_view text, std::optional<uint16_t> default_port);
 
 }  // namespace shortpipe::config

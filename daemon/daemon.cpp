@@ -127,6 +127,13 @@ class Daemon final : tunnel::Host {
   std::unique_ptr<tunnel::Leg> hold(const tunnel::IpPacket& syn) override { return edge_.hold(syn); }
   void deliver(ByteView packet) override { edge_.deliver(packet); }
   bool pass_to_leg(const tunnel::IpPacket& packet) override { return edge_.pass_to_leg(packet); }
+  bool deliver_datagram(const tunnel::DatagramKey& key, bool is_reply, ByteView payload,
+                        tunnel::NodeId edge) override {
+    return edge_.deliver_datagram(key, is_reply, payload, edge);
+  }
+  uint64_t list_datagrams(uint64_t cursor, const relay::ListDatagrams& add) override {
+    return edge_.list_datagrams(cursor, add);
+  }
   std::unique_ptr<tunnel::Leg> take_over(ByteView description, const tunnel::Open& request,
                                          tunnel::NodeId origin) override {
     return edge_.take_over(description, request, origin);
@@ -164,6 +171,7 @@ class Daemon final : tunnel::Host {
 
   std::string answer(std::string_view request) {
     if (request == "status") return tools::report_status(node_, take_vitals());
+    if (request == "network") return tools::report_network(node_);
     if (request == "rehearse") return edge_.rehearse();
     if (request == "reload") return tools::report_reload(kStopping, 0);
     return R"({"error":"this daemon does not know that request"})";

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/text.hpp"
 #include "runtime/log.hpp"
 #include "tools/control/chains.hpp"
 
@@ -49,16 +50,19 @@ std::string_view reason_of(std::optional<Cause> cause) {
 }  // namespace
 
 void log_ended_flow(const FlowSnapshot& flow, const tunnel::Node& node) {
-  if (!log::is_enabled(log::Level::kInfo)) return;
+  if (!log::is_enabled(log::Level::kInfo) || flow.forward.starts_with('@')) return;
   const std::string source = to_string(flow.source);
-  const std::string destination = to_string(flow.destination);
+  const bool is_proxied = !flow.target.host.empty();
+  const std::string destination =
+      is_proxied ? printable(to_string(flow.target)) : to_string(flow.destination);
   const std::vector<std::string> chain = tools::chain_of(flow, node);
   const std::string_view ender = ender_of(flow);
   const std::string_view reason = reason_of(flow.outcome.cause);
   const bool is_forward = !flow.forward.empty();
   log::record(fmt::format("flow {} to {} via {}: sent {}, received {} in {}; ended by the {}: {}", source,
-                          is_forward ? "forward " + flow.forward : destination, fmt::join(chain, " > "),
-                          to_string(flow.sent), to_string(flow.received), to_string(flow.age), ender, reason),
+                          is_forward && !is_proxied ? "forward " + flow.forward : destination,
+                          fmt::join(chain, " > "), to_string(flow.sent), to_string(flow.received),
+                          to_string(flow.age), ender, reason),
               {{"event", "flow"},
                {"source", source},
                {"destination", destination},

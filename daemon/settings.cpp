@@ -18,6 +18,7 @@ tunnel::Settings settings_of_process(Duration path_timeout, bool has_dashboard) 
       std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
   return {.incarnation = std::uniform_int_distribution<uint64_t>(1)(entropy),
           .started = static_cast<uint64_t>(since_1970.count()),
+          .release = {{SHORTPIPE_RELEASE}},
           .path_timeout = path_timeout,
           .has_dashboard = has_dashboard};
 }
@@ -61,6 +62,7 @@ tunnel::Settings settings_for(const config::NodeSetup& setup, const relay::LinkP
          segment.name,
          segment.standby});
     settings.segments.back().metered = segment.metered;
+    settings.segments.back().has_proxy = segment.has_proxy();
     const auto plan = plans.find(tunnel::segment_id(segment.between[0], segment.between[1], segment.name));
     if (plan != plans.end() && plan->second.binding.dial)
       settings.segments.back().dials = to_string(*plan->second.binding.dial);

@@ -24,4 +24,4 @@ services:
     devices: [/dev/net/tun]
     network_mode: host
 volumes:
-  control:  # where the next container finds this one
+  control: {name: shortpipe-control}  # where the next container finds this one

@@ -14,7 +14,7 @@ nodes:
     # Required. While rotating, [OLD, NEW].
     public_key: shortpipe-public-y9ssyBJuUBjiLEd5b3BL2Wgn2Zt1teWV2G07ACV/IlM=
     address: fra.example.net:7443     # where neighbours dial it, on port 7443 unless given
-    listen: "[::]:7443"               # default: every address, on the port of `address`
+    listen: ["[::]:7443", "[::]:443"]   # without it, every address, on the port of `address`
     ip: [10.253.83.1, "fd53::1"]      # its own address in the network; one of each family at most
     subnets: [10.1.0.0/24, "fd00:1::/64"]   # the hosts behind it
     masquerade: false                 # default; true: traffic leaving here takes this host's address
@@ -73,6 +73,9 @@ segments:
     interface: {tokyo: wwan0}         # leave by this uplink
     standby: true                     # true: used only when there is no other path
     metered: true                     # true: billed by the byte, so spared all that it can be
+  - between: [frankfurt, tokyo]
+    address: {frankfurt: fra.example.net:443}
+    proxy: {tokyo: "http://proxy.example.net:3128"}   # tokyo dials through it, on TCP
 
 chains:                               # preferred paths, in order, used both ways
   - [frankfurt, virginia, tokyo]
@@ -100,13 +103,22 @@ rules:                                # each setting comes from the first matchi
     mode: split                       # default; or tunnel, or reject
     open: confirmed                   # default; or early
 
-forwards:                             # plain TCP port forwards, which need no privilege
+forwards:                             # port forwards, which need no privilege
   - name: db                          # required, like entry, listen, exit and to
     entry: frankfurt
     listen: 0.0.0.0:5432
     exit: tokyo
-    to: db.internal:5432              # resolved by the exit at each dial
+    to: db.internal:5432              # resolved by the exit at each dial; or a list, in order of preference
+    protocol: tcp                     # default; or udp
+    proxy_protocol: off               # default; v2: the target first gets the client's address
     allow: [10.1.0.0/24]              # without it, anyone who reaches `listen`
     chain: [frankfurt, virginia, tokyo]
     class: backup
     paths: best                       # default; or bond, or duplicate
+
+proxies:                              # SOCKS5 and HTTP CONNECT on one port; with a forward's other keys
+  - name: desk
+    entry: virginia
+    listen: 127.0.0.1:1080            # anywhere else, it needs `allow`
+    exit: frankfurt
+    to: [10.1.0.0/24, internet]       # what the exit may dial

@@ -46,8 +46,8 @@ def hand_overs_under_load(net: Network, flows: int = 10_000) -> Figures:
             crowd.wait_for(2)
             callers.wait_for(2)
             figures[f"{role}_pause_ms"] = 1e3 * stream.longest_pause(struck_at)
-    for edge in a, c:
-        assert edge.counter("flows_reset") == edge.counter("flows_refused") == 0
+    # `flows_reset` would also count a caller's flow that had ended at both hosts, and lost only its last ACK.
+    assert a.counter("flows_refused") == c.counter("flows_refused") == 0
     return figures
 
 
@@ -85,7 +85,8 @@ def first_new_connection(source: Host, target: Host) -> float:
 
 def killed_edge(net: Network, vrrp: bool) -> Figures:
     """Without VRRP both edges masquerade, so that replies need no route."""
-    _, x, y = add_site(net, {"lab": LINK}, **{"virtual_ip": VIRTUAL_IP} if vrrp else {"masquerade": True})
+    settings: dict[str, object] = {"virtual_ip": VIRTUAL_IP} if vrrp else {"masquerade": True}
+    _, x, y = add_site(net, {"lab": LINK}, **settings)
     net.start()
     if vrrp:
         start_keepalived(x, y)

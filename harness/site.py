@@ -5,18 +5,17 @@
                     `==== y --'
 """
 
-import subprocess
 from typing import Any
 
-from .host import SHORTPIPE, Host
+from .host import Host
 from .network import Network
 from .node import Node
 from .recipes import block_of
+from .servers import copy_unpacked, run_beside
 from .waiting import eventually
 
 PAGE = "docs/sites.md"
 VIRTUAL_IP = "10.3.0.1"
-BIRD = SHORTPIPE.parent / "bird/usr/sbin"
 
 
 def add_site(net: Network, link: dict[str, Any] | None = None, **settings: Any) -> tuple[Node, Node, Node]:
@@ -51,10 +50,6 @@ def holds_virtual_ip(edge: Node) -> bool:
     return f" {VIRTUAL_IP}/" in edge.run("ip", "address", "show", "to-server")
 
 
-def run_beside(host: Host, *command: object) -> None:
-    host.spawn(*command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-
 def start_keepalived(*edges: Node) -> None:
     """With the manual's settings. The first edge gets the address."""
     for edge in edges:
@@ -66,7 +61,6 @@ def start_keepalived(*edges: Node) -> None:
 
 def start_bgp(edge: Node, router: Host) -> None:
     """BIRD on both, on the edge with the manual's settings. The router puts what it learns in its own table."""
-    assert BIRD.is_dir(), "run scripts/install-for test"
     own, theirs = edge.lan_ip[4], router.ip[4]
     edge.write("bird.conf", block_of(PAGE, "bird").replace("10.3.0.11", own).replace("10.3.0.254", theirs))
     router.write("bird.conf", f"""
@@ -76,9 +70,7 @@ def start_bgp(edge: Node, router: Host) -> None:
         protocol bgp {{ local as 65000; neighbor {own} as 65001; connect delay time 1;
                         ipv4 {{ import all; export none; }}; }}""")
     for host in router, edge:
-        host.files.joinpath("bird").write_bytes(BIRD.joinpath("bird").read_bytes())
-        host.files.joinpath("bird").chmod(0o755)
-        run_beside(host, "./bird", "-f", "-c", "bird.conf", "-s", "bird.ctl")
+        run_beside(host, copy_unpacked(host, "bird"), "-f", "-c", "bird.conf", "-s", "bird.ctl")
 
 
 def learned_by(router: Host) -> set[str]:

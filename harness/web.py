@@ -43,11 +43,11 @@ def metrics(node: Host) -> dict[str, float]:
 class Browser:
     """One tab of a headless Chromium, driven over its DevTools pipe."""
 
-    def __init__(self, host: Host, width: int = 1280, height: int = 900) -> None:
+    def __init__(self, host: Host, width: int = 1280, height: int = 900, flags: tuple[str, ...] = ()) -> None:
         self._process = host.spawn(
             "sh", "-c", 'exec chromium "$@" 3<&0 4>&1 >/dev/null', "sh", "--headless", "--no-sandbox",
-            "--disable-gpu", "--remote-debugging-pipe", "--user-data-dir=/tmp/chromium", env={"HOME": "/tmp"},
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            "--disable-gpu", "--remote-debugging-pipe", "--user-data-dir=/tmp/chromium", *flags,
+            env={"HOME": "/tmp"}, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
         self._unread = b""

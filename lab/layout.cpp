@@ -14,7 +14,7 @@ namespace {
 config::Node lab_node(const config::Node& original, const Addresses& addresses, size_t index, bool is_edge) {
   config::Node node{.name = original.name,
                     .address = HostPort{addresses.node(index), config::kDefaultPort},
-                    .listen = Endpoint{*IpAddress::parse(addresses.node(index)), config::kDefaultPort},
+                    .listen = {{*IpAddress::parse(addresses.node(index)), config::kDefaultPort}},
                     .masquerade = original.masquerade,
                     .memory = original.memory};
   if (is_edge) {
@@ -95,7 +95,7 @@ void Layout::address_uplinks() {
     for (const size_t end : {0, 1}) {
       const size_t node = graph_.from({index, end});
       segment.address[end] = HostPort{addresses_.node(node, uplinks_[index]), config::kDefaultPort};
-      network_.nodes[node].listen->address = *IpAddress::parse(addresses_.ipv6 ? "::" : "0.0.0.0");
+      network_.nodes[node].listen.at(0).address = *IpAddress::parse(addresses_.ipv6 ? "::" : "0.0.0.0");
     }
   }
 }

@@ -85,6 +85,21 @@ void prepare_udp_socket(const Fd& socket) {
   }
 }
 
+void prepare_relay_socket(const Fd& socket) {
+  prepare_udp_socket(socket);
+  set_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_WANT);
+  set_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_WANT);
+  set_option(socket, IPPROTO_IPV6, IPV6_DONTFRAG, 0);
+}
+
+void send_datagram(const Fd& socket, const UdpPath& path, ByteView payload) {
+  Envelope envelope{to_kernel(path.remote), {const_cast<uint8_t*>(payload.data()), payload.size()}};
+  msghdr message = envelope.header(0);
+  bool has_gso = false;
+  attach_source(envelope, message, {socket, path, 0, has_gso});
+  sendmsg(socket.get(), &message, 0);
+}
+
 void report_udp_errors(const Fd& socket, bool report) {
   set_option(socket, IPPROTO_IP, IP_RECVERR, report ? 1 : 0);
   set_option(socket, IPPROTO_IPV6, IPV6_RECVERR, report ? 1 : 0);

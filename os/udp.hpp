@@ -18,6 +18,10 @@ struct UdpPath {
 
 // Asks for super-packets, large buffers and each datagram's local address, and forbids fragments.
 void prepare_udp_socket(const Fd& socket);
+// The same for other programs' datagrams, which may be of any size.
+void prepare_relay_socket(const Fd& socket);
+// One that the kernel does not take is lost, as it might be on the way.
+void send_datagram(const Fd& socket, const UdpPath& path, ByteView payload);
 // Whether ICMP errors fail the next read, though the socket is not connected.
 void report_udp_errors(const Fd& socket, bool report);
 // The oldest of those errors, or 0. One that is left unread keeps the socket ready.
@@ -30,6 +34,14 @@ class UdpReader {
     UdpPath path;
     ByteView bytes;
     size_t datagram_size = 0;
+
+    // An empty datagram counts too.
+    void for_each(const auto& take) const {
+      size_t offset = 0;
+      do {
+        take(bytes.subspan(offset, std::min(datagram_size, bytes.size() - offset)));
+      } while ((offset += datagram_size) < bytes.size());
+    }
   };
 
   // What it returns lasts until the next read. If that is nothing, errno says why.

@@ -51,7 +51,8 @@ void Inheritance::announce_change() const {
 }
 
 os::Fd Inheritance::listen(PortUse use, Endpoint& local, const std::function<void(const os::Fd&)>& prepare) {
-  os::Fd socket = os::listening_socket(local, use == PortUse::kQuic ? SOCK_DGRAM : SOCK_STREAM);
+  const bool is_udp = use == PortUse::kQuic || use == PortUse::kUdpForward;
+  os::Fd socket = os::listening_socket(local, is_udp ? SOCK_DGRAM : SOCK_STREAM);
   std::vector<const os::Fd*> sharing;
   for (Listener& old : listeners_) {
     if (!old.socket || old.local.port != local.port) continue;
@@ -68,13 +69,15 @@ os::Fd Inheritance::listen(PortUse use, Endpoint& local, const std::function<voi
   };
   prepare(socket);
   share(1);
-  const bool is_bound =
-      os::bind_to(socket, local) && (use == PortUse::kQuic || ::listen(socket.get(), INT_MAX) == 0);
+  const bool is_bound = os::bind_to(socket, local) && (is_udp || ::listen(socket.get(), INT_MAX) == 0);
   const int error = errno;
   share(0);
   errno = error;
   if (!is_bound)
-    os::throw_errno((use == PortUse::kQuic ? "listen for QUIC on UDP " : "listen on ") + to_string(local));
+    os::throw_errno((use == PortUse::kQuic ? "listen for QUIC on UDP "
+                     : is_udp              ? "listen on UDP "
+                                           : "listen on ") +
+                    to_string(local));
   return socket;
 }
 

@@ -10,7 +10,7 @@ namespace shortpipe::relay {
 using tunnel::ParcelWriter;
 using tunnel::Record;
 
-enum class PortUse : uint8_t { kLanes, kQuic, kForward, kHttp };
+enum class PortUse : uint8_t { kLanes, kQuic, kForward, kHttp, kUdpForward };
 
 // What the process before this one has handed over. Each part of a starting node takes its own, and makes
 // what is not here. At a plain start it is empty.
@@ -33,7 +33,7 @@ class Inheritance {
   // Once the hand-over is committed: the listeners and legs that nobody has taken.
   void close_sockets();
 
-  // A socket that is bound to `local`, and listens unless it is for QUIC. Throws std::system_error.
+  // A socket that is bound to `local`, and listens unless it is for UDP. Throws std::system_error.
   os::Fd listen(PortUse use, Endpoint& local, const std::function<void(const os::Fd&)>& prepare);
 
  private:

@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp sim/*.cpp)
+set(proxy_parser ../relay/forward/proxy_request.cpp ../runtime/http_head.cpp)
 # Of relay/, only these are tested here. Leaving out the rest halves a sanitized build.
 add_executable(shortpipe_tests ${sources} ../runtime/address_order.cpp ../tools/probe/evidence.cpp
                ../tools/probe/test_plan.cpp ../tools/control/path_names.cpp
-               ../tools/probe/verdict.cpp ../relay/quic/controller.cpp)
+               ../tools/probe/verdict.cpp ../relay/quic/controller.cpp ${proxy_parser})
 target_compile_definitions(shortpipe_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(shortpipe_tests PRIVATE -O1)
 target_link_libraries(shortpipe_tests PRIVATE lab ${NGTCP2} GTest::gmock GTest::gtest_main)
@@ -20,4 +21,5 @@ foreach(source IN LISTS fuzzers)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 target_sources(fuzz_node PRIVATE sim/program.cpp)
+target_sources(fuzz_proxy_request PRIVATE ${proxy_parser})
 target_sources(fuzz_quic_inbox PRIVATE ../relay/quic/inbox.cpp)

@@ -40,8 +40,17 @@ struct Context {
     namesake_seen_at = now;
   }
 
+  // One that this node's file lacks counts as `default`.
+  TrafficClass class_of(ClassId id) const {
+    for (const ClassId wanted : {id, ClassId()}) {
+      for (const TrafficClass& each : settings.classes) {
+        if (class_id(each.name) == wanted) return each;
+      }
+    }
+    return {};
+  }
   uint32_t capabilities() const {
-    return kFloodsInBatches | kRepeatsEnds | kChoosesTransport | kBonds | kSigns |
+    return kFloodsInBatches | kRepeatsEnds | kChoosesTransport | kBonds | kSigns | kTellsLimits |
            (holds_virtual_ip ? kHoldsVirtualIp : 0U) | (settings.end_to_end == EndToEnd::kOff ? 0U : kSeals) |
            (settings.has_dashboard ? 0U : kNeedsNoFigures);
   }

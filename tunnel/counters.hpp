@@ -48,6 +48,12 @@ struct Counters {
   uint64_t copies_dropped = 0;
   uint64_t bonds_declined = 0;
   uint64_t packets_to_partner = 0;
+  uint64_t proxy_requests = 0;
+  uint64_t proxy_requests_bad = 0;
+  uint64_t proxy_dials_forbidden = 0;
+  uint64_t targets_skipped = 0;
+  uint64_t udp_conversations = 0;
+  uint64_t udp_conversations_evicted = 0;
   uint64_t name_clashes = 0;
   uint64_t handovers = 0;
   uint64_t handovers_failed = 0;
@@ -115,6 +121,17 @@ inline constexpr CounterInfo kCounters[] = {
      &Counters::bonds_declined},
     {"packets_to_partner", "Hosts' packets passed to another edge of this site",
      &Counters::packets_to_partner},
+    {"proxy_requests", "Requests that clients made of this node's proxies", &Counters::proxy_requests},
+    {"proxy_requests_bad", "Those that were malformed, unsupported, too long or too slow",
+     &Counters::proxy_requests_bad},
+    {"proxy_dials_forbidden", "Addresses that a proxy's `to` kept this exit from dialling",
+     &Counters::proxy_dials_forbidden},
+    {"targets_skipped", "Times that one of a forward's several targets was taken for dead",
+     &Counters::targets_skipped},
+    {"udp_conversations", "Conversations of UDP forwards that began here or left here",
+     &Counters::udp_conversations},
+    {"udp_conversations_evicted", "Those that were forgotten early, at the limit",
+     &Counters::udp_conversations_evicted},
     {"name_clashes", "Times that another live process had this node's name", &Counters::name_clashes},
     {"handovers", "Times that a new process took this node over", &Counters::handovers},
     {"handovers_failed", "Times that one tried, and this node went on as it was",

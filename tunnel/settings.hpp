@@ -30,6 +30,16 @@ struct Abilities {
   Bytes unforced_buffer_limit;
 };
 
+// Such as {1, 2, 0}. The releases that did not announce theirs leave it at zeros.
+struct Release {
+  std::array<uint8_t, 3> numbers{};
+
+  uint64_t packed() const { return numbers[0] << 16 | numbers[1] << 8 | numbers[2]; }
+  static Release unpacked(uint64_t word) {
+    return {{static_cast<uint8_t>(word >> 16), static_cast<uint8_t>(word >> 8), static_cast<uint8_t>(word)}};
+  }
+};
+
 // The network as one node sees it.
 struct Settings {
   struct Node {
@@ -49,6 +59,7 @@ struct Settings {
     bool standby = false;
     std::string dials;  // the address, if it is this node that dials
     bool metered = false;
+    bool has_proxy = false;
   };
 
   std::string self;
@@ -58,6 +69,7 @@ struct Settings {
   uint64_t handovers = 0;    // since that start
   uint64_t started = 0;      // microseconds since 1970
   uint64_t file_digest = 0;  // the same for files that mean the same
+  Release release;
   std::vector<Node> nodes;
   std::vector<Segment> segments;
   std::vector<Chain> chains;

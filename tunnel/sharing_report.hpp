@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,12 @@ struct ClassReport {
 struct HostReport {
   std::string address;
   Rate sending;
+};
+
+// The other direction, as it arrives.
+struct InflowReport {
+  std::map<std::string, Rate> classes;
+  std::vector<HostReport> busiest_hosts;
 };
 
 struct SharingReport {

@@ -45,6 +45,7 @@ struct SegmentSnapshot {
   bool metered = false;
   Bytes wire_sent;  // at the IP layer, with handshakes, acknowledgements and repairs
   Bytes wire_received;
+  InflowReport inflow;
 
   bool up() const { return condition != Condition::kDown; }
   // Why it is down, or carried as it is.
@@ -175,6 +176,29 @@ struct FlowSnapshot {
   Paths paths = Paths::kBest;     // as agreed by both edges
   std::vector<PathShare> shares;  // empty with `best`
   Seal seal{};
+  HostPort target;  // of a proxy's flow
+  ClassId traffic_class{};
+  bool is_udp = false;
+  Rate sending_rate;  // over the last second or so
+  Rate receiving_rate;
+  std::optional<Limit> sending_limit;  // none if it is idle, or the other edge does not tell
+  std::optional<Limit> receiving_limit;
+};
+
+// What one edge's own file makes of a conversation.
+struct Ruling {
+  enum Verdict : uint8_t { kCarried, kNotItsDestination, kNotItsSource, kRejected };
+
+  Verdict verdict = kCarried;
+  Mode mode = Mode::kSplit;
+  std::vector<uint32_t> lines;  // of the rules that match; a rejecting one alone
+  std::string traffic_class;
+  Paths paths = Paths::kBest;
+  std::optional<NodeId> exit;
+  std::optional<Route> route;
+
+  // For the far edge's answer.
+  void fields(auto& io) { io(verdict, lines); }
 };
 
 // As many flows as one turn of the loop has time for.

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/error.hpp"
@@ -23,9 +24,13 @@ std::string counted(size_t count, std::string_view noun) {
 }
 
 std::string summary(const config::Network& network) {
-  return fmt::format("{}, {}, {}, {}, {}", counted(network.nodes.size(), "node"),
+  const size_t proxies =
+      std::ranges::count(network.forwards, config::Forward::Kind::kProxy, &config::Forward::kind);
+  return fmt::format("{}, {}, {}, {}, {}{}", counted(network.nodes.size(), "node"),
                      counted(network.segments.size(), "segment"), counted(network.chains.size(), "chain"),
-                     counted(network.rules.size(), "rule"), counted(network.forwards.size(), "forward"));
+                     counted(network.rules.size(), "rule"),
+                     counted(network.forwards.size() - proxies, "forward"),
+                     proxies == 0 ? "" : fmt::format(", {} {}", proxies, proxies == 1 ? "proxy" : "proxies"));
 }
 
 int check(const Arguments& arguments) {
@@ -45,7 +50,7 @@ int check(const Arguments& arguments) {
 
 void define_check(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
-  command.describe("Check a network file, and list every error and warning");
+  command.describe("Check a network file, and list every error and warning", "shortpipe check network.yaml");
   command.option("FILE", arguments->file, "The network file", {.required = true});
   command.option("--node", arguments->node, "Also check this node's key, and its algorithms on this host");
   command.option("--key-file", arguments->key_file, "That node's private key");

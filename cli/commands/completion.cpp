@@ -109,7 +109,7 @@ std::string zsh_script(const std::vector<Command>& commands) {
 
 void define_completion(Command& command) {
   const auto shell = std::make_shared<std::string>();
-  command.describe("Print a script with which a shell completes these commands");
+  command.describe("Print a script with which a shell completes these commands", "shortpipe completion bash");
   command.option("SHELL", *shell, "The shell", {.required = true, .choices = {"bash", "zsh"}});
   command.action([shell] {
     fmt::print("{}", *shell == "bash" ? bash_script(all_commands()) : zsh_script(all_commands()));

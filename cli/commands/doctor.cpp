@@ -72,7 +72,8 @@ int doctor(Arguments arguments) {
 
 void define_doctor(Command& command) {
   const auto given = std::make_shared<Arguments>();
-  command.describe("Look for what would stop or slow a node on this host, and say how to mend it");
+  command.describe("Look for what would stop or slow a node on this host, and say how to mend it",
+                   "shortpipe doctor network.yaml --node tokyo --key-file tokyo.key");
   command.option("FILE", given->file, "The network file", {false, "SHORTPIPE_CONFIG"});
   command.option("--node", given->node, "This node's name in the file", {false, "SHORTPIPE_NODE"});
   command.option("--key-file", given->key_file, "This node's private key", {false, "SHORTPIPE_KEY_FILE"});

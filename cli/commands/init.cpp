@@ -121,7 +121,8 @@ void print_next_steps(const Nodes& nodes) {
 
 void define_init(Command& command) {
   const auto descriptions = std::make_shared<std::vector<std::string>>();
-  command.describe("Write network.yaml and a key file for each node of one chain");
+  command.describe("Write network.yaml and a key file for each node of one chain",
+                   "shortpipe init frankfurt=fra.example.net,10.1.0.0/24 tokyo=nrt.example.net,10.3.0.0/24");
   command.list(
       "NODE", *descriptions,
       "NAME=HOST[:PORT][,SUBNET...], in the chain's order. An IPv6 HOST goes in brackets; leave HOST "

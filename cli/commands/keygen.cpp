@@ -9,7 +9,7 @@ namespace shortpipe::cli {
 
 void define_keygen(Command& command) {
   const auto path = std::make_shared<std::string>();
-  command.describe("Write a new private key, and print its public key");
+  command.describe("Write a new private key, and print its public key", "shortpipe keygen tokyo.key");
   command.option("FILE", *path, "The key file to create, with mode 0600", {.required = true});
   command.action([path] {
     const PrivateKey key = crypto::generate_key();

@@ -241,7 +241,8 @@ int run_lab(const Options& options) {
 
 void define_lab(Command& command) {
   const auto options = std::make_shared<Options>();
-  command.describe("Measure a network on emulated links, with and without shortpipe");
+  command.describe("Measure a network on emulated links, with and without shortpipe",
+                   "shortpipe lab examples/noisy.yaml --report report.html");
   command.option("file", options->file, "A network file (default: the noisy scenario)");
   command.flag("--json", options->json, "Print JSON in place of the table");
   command.option("--report", options->report, "Also write a page of charts to this .html file");

@@ -101,7 +101,8 @@ os::Fd add_device(const End& end, const std::string& name) {
 
 void define_link(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
-  command.describe("Join two network namespaces with one of the lab's links, until it is killed");
+  command.describe("Join two network namespaces with one of the lab's links, until it is killed",
+                   "shortpipe link examples/noisy.yaml london=/run/netns/left virginia=/run/netns/right");
   command.option("FILE", arguments->file, "A network file, whose lab keys describe the links",
                  {.required = true});
   command.option("FROM", arguments->ends[0],

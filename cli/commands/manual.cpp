@@ -91,14 +91,15 @@ std::string section_of(const Command& command) {
     synopsis += optional ? " [" + form_of(parameter) + "]" : " " + form_of(parameter);
     entries += entry_of(parameter);
   }
-  return fmt::format(".SS {0}\n\\fBshortpipe {0}\\fR{1}\n.PP\n{2}.\n{3}", command.name(), synopsis,
-                     to_roff(command.summary()), entries);
+  return fmt::format(".SS {0}\n\\fBshortpipe {0}\\fR{1}\n.PP\n{2}.\nFor example:\n.B {4}\n{3}",
+                     command.name(), synopsis, to_roff(command.summary()), entries,
+                     to_roff(command.example()));
 }
 
 }  // namespace
 
 void define_manual(Command& command) {
-  command.describe("Print the man page, in roff");
+  command.describe("Print the man page, in roff", "shortpipe manual | man -l -");
   command.action([] {
     std::string sections;
     for (const Command& each : all_commands()) sections += section_of(each);

@@ -226,7 +226,8 @@ std::string as_text(const Plan& plan) {
 
 void define_plan(Command& command) {
   const auto given = std::make_shared<Options>();
-  command.describe("Estimate a path's goodput and buffers from models, before anything is rented");
+  command.describe("Estimate a path's goodput and buffers from models, before anything is rented",
+                   "shortpipe plan --rate 1gbit --rtt 150ms --loss 0.5% --hops 2");
   command.option("FILE", given->file, "A network file whose segments have `lab` keys");
   command.option("--from", given->from, "The node of the file at which the path starts");
   command.option("--to", given->to, "The node at which it ends");

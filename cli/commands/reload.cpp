@@ -8,7 +8,8 @@
 namespace shortpipe::cli {
 
 void define_reload(Command& command) {
-  command.describe("Make a running node read its network file and key again, and wait for the result");
+  command.describe("Make a running node read its network file and key again, and wait for the result",
+                   "shortpipe reload");
   const auto socket = std::make_shared<std::string>();
   define_socket(command, *socket);
   command.action([socket] {

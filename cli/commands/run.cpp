@@ -33,7 +33,8 @@ void define_run(Command& command) {
   };
   const auto given = std::make_shared<Arguments>();
   daemon::DaemonOptions& daemon = given->daemon;
-  command.describe("Run one node of the network");
+  command.describe("Run one node of the network",
+                   "shortpipe run network.yaml --node tokyo --key-file tokyo.key");
   command.option("FILE", daemon.file, "The network file", {true, "SHORTPIPE_CONFIG"});
   command.option("--node", daemon.node, "This node's name in the file", {true, "SHORTPIPE_NODE"});
   command.option("--key-file", daemon.key_file, "This node's private key", {true, "SHORTPIPE_KEY_FILE"});

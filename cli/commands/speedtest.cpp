@@ -119,7 +119,8 @@ int speedtest(const Options& given) {
 
 void define_speedtest(Command& command) {
   const auto given = std::make_shared<Options>();
-  command.describe("Measure the chain to another node and each of its segments, and name the bottleneck");
+  command.describe("Measure the chain to another node and each of its segments, and name the bottleneck",
+                   "shortpipe speedtest tokyo");
   command.option("NODE", given->node, "The node at the other end", {.required = true});
   command.option("--duration", given->duration, "Of each load, from 1s to 60s (default: 4s)");
   define_paths(command, given->paths, "With bond, load each path alone, and then all of them at once");

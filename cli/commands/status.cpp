@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <boost/json/value.hpp>
+#include <memory>
 
 #include "base/table.hpp"
 #include "base/units.hpp"
@@ -69,12 +70,18 @@ std::string table_of_classes(const json::array& segments) {
 
 std::string busiest_hosts(const json::array& segments) {
   std::string lines;
-  for (const json::value& segment : segments) {
+  const auto add = [&](const std::string& title, const json::value& direction) {
     std::vector<std::string> hosts;
-    for (const json::value& host : segment.at("busiest_hosts").as_array())
+    for (const json::value& host : direction.at("busiest_hosts").as_array())
       hosts.push_back(text_at(host, "address") + " at " + rate_at(host, "sending_bps"));
-    if (!hosts.empty())
-      lines += fmt::format("Busiest hosts, {}: {}\n", title_of(segment), list_or_none(hosts));
+    if (!hosts.empty()) lines += fmt::format("Busiest hosts, {}: {}\n", title, list_or_none(hosts));
+  };
+  for (const json::value& segment : segments) {
+    add(title_of(segment), segment);
+    if (const json::value* arriving = segment.as_object().if_contains("arriving"))
+      add(fmt::format("{} ← {}", text_at(segment, "from"), text_at(segment, "to")) +
+              label_of_segment(segment, "name"),
+          *arriving);
   }
   return lines;
 }
@@ -130,7 +137,28 @@ std::string lines_on_name(const json::value& status) {
          (holders.empty() ? "" : "Holding a site's virtual IP: " + list_or_none(holders) + '\n');
 }
 
+std::string render_network(const json::value& report) {
+  std::vector<TableRow> rows{{"NODE", "RELEASE", "FILE", "SEGMENT", "STATE", "RTT", "LOSS", "TRANSPORT"}};
+  for (const json::value& node : report.at("network").as_array()) {
+    const bool is_reachable = node.at("reachable").as_bool();
+    TableRow head{
+        text_at(node, "name") + (node.at("stopping").as_bool() ? " (stopping)" : ""),
+        text_at(node, "release"),
+        text_at(node, "file") + (is_reachable && node.at("file") != report.at("file") ? " (differs)" : "")};
+    if (node.at("segments").as_array().empty())
+      rows.push_back({head[0], head[1], head[2], "-", is_reachable ? "-" : "unreachable"});
+    for (const json::value& segment : node.at("segments").as_array()) {
+      TableRow& row = rows.emplace_back(std::exchange(head, TableRow(head.size())));
+      row.insert(row.end(), {"→ " + text_at(segment, "to") + label_of_segment(segment, "name"),
+                             text_at(segment, "condition"), milliseconds_at(segment, "min_rtt_ms"),
+                             percent_at(segment, "loss"), text_at(segment, "transport")});
+    }
+  }
+  return format_table(rows);
+}
+
 std::string render(const json::value& status) {
+  if (status.as_object().contains("network")) return render_network(status);
   std::vector<TableRow> rows{{"SEGMENT", "STATE", "RTT", "LOSS", "SENDING", "RECEIVING", "CONGESTION",
                               "BUFFER", "LANES", "TRANSPORT", "FEC", "WHY"}};
   const json::array& segments = status.at("segments").as_array();
@@ -161,8 +189,11 @@ std::string render(const json::value& status) {
 }  // namespace
 
 void define_status(Command& command) {
-  command.describe("Show a running node's segments, and why each is tuned as it is");
-  define_query(command, "status", render);
+  command.describe("Show a running node's segments, and why each is tuned as it is",
+                   "shortpipe status --all");
+  const auto all = std::make_shared<bool>();
+  command.flag("--all", *all, "List every node of the network, with its release, file and segments");
+  define_query(command, [all] { return *all ? "network" : "status"; }, render);
 }
 
 }  // namespace shortpipe::cli

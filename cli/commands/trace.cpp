@@ -4,9 +4,11 @@
 #include <boost/json/serialize.hpp>
 #include <memory>
 
+#include "base/error.hpp"
 #include "base/table.hpp"
 #include "cli/paths_text.hpp"
 #include "cli/query.hpp"
+#include "config/values.hpp"
 
 namespace shortpipe::cli {
 namespace {
@@ -16,6 +18,8 @@ namespace json = boost::json;
 struct Options {
   std::string node;
   std::string paths;
+  std::string from;
+  std::string protocol;
   std::string socket;
   bool json = false;
   bool watch = false;
@@ -64,9 +68,45 @@ std::string note_on_sealing(const json::value& trace) {
                      text_at(trace, "sealing_reason"));
 }
 
+std::string notes_on_files(const json::value& trace) {
+  std::string notes;
+  for (const json::value& hop : trace.at("hops").as_array()) {
+    const json::value* file = hop.as_object().if_contains("file");
+    if (file == nullptr || file->is_null() || *file == trace.at("file")) continue;
+    notes += fmt::format("\n{} has another version of the network file: {}, and not {}\n", text_at(hop, "to"),
+                         text_at(hop, "file"), text_at(trace, "file"));
+  }
+  return notes;
+}
+
+std::string render_conversation(const json::value& trace) {
+  const json::value& it = trace.at("conversation");
+  std::string text = fmt::format("{} from {} to {}\nServed by: {}\n", text_at(it, "protocol"),
+                                 text_at(it, "source"), text_at(it, "destination"),
+                                 it.at("served_by").is_null() ? "no node" : text_at(it, "served_by"));
+  const bool crosses = !trace.at("hops").as_array().empty();
+  if (crosses) {
+    std::string lines;
+    for (const json::value& line : it.at("rule_lines").as_array())
+      lines += (lines.empty() ? "line " : ", line ") + json::serialize(line);
+    text +=
+        fmt::format("Rules: {}\nCarried with: mode {}, class {}, paths {}\n\n{}{}{}\n",
+                    lines.empty() ? "none matches" : lines, text_at(it, "mode"), text_at(it, "class"),
+                    text_at(it, "paths"), render_hops(trace), note_on_sealing(trace), notes_on_files(trace));
+  }
+  if (!it.at("stops_at").is_null())
+    return text + fmt::format("It stops at {}: {}\n", text_at(it, "stops_at"), text_at(it, "why"));
+  if (!crosses) return text + "It is behind this node, and does not cross the network.\n";
+  return text + fmt::format("It reaches {}{}\n", text_at(it, "served_by"),
+                            it.at("far_edge_asked").as_bool()
+                                ? ", whose file lets it out."
+                                : ", whose release cannot say what it would do.");
+}
+
 std::string render(const json::value& trace) {
+  if (trace.as_object().contains("conversation")) return render_conversation(trace);
   const json::array& paths = list_at(trace, "paths");
-  if (paths.empty()) return render_hops(trace) + note_on_sealing(trace);
+  if (paths.empty()) return render_hops(trace) + note_on_sealing(trace) + notes_on_files(trace);
   std::string text = table_of_paths(paths) + notes_on_older_nodes(trace);
   for (const json::value& path : paths) {
     text += fmt::format("\n{}{}\n{}", title_of_path(path),
@@ -76,9 +116,18 @@ std::string render(const json::value& trace) {
   return text + note_on_sealing(trace);
 }
 
+std::string request_of(const Options& given) {
+  const bool is_address = IpAddress::parse(given.node) || given.node.find(':') != std::string::npos;
+  if (!is_address && !(given.from + given.protocol).empty())
+    throw InputError("--from and --protocol go with an address, and not with a node");
+  if (!is_address || request_for("trace", given.paths) != "trace") return request_for("trace", given.paths);
+  return fmt::format("trace-to {} {}", given.protocol.empty() ? "tcp" : given.protocol,
+                     given.from.empty() ? "-" : to_string(config::parse_ip(given.from)));
+}
+
 int trace(const Options& given) {
   for (;; sleep(1)) {
-    const json::value result = ask_about(given.node, request_for("trace", given.paths), given.socket);
+    const json::value result = ask_about(given.node, request_of(given), given.socket);
     if (!show(given.json ? json::serialize(result) + '\n' : render(result), given.watch, given.json))
       return result.at("reachable").as_bool() ? 0 : kExitFailure;
   }
@@ -88,8 +137,13 @@ int trace(const Options& given) {
 
 void define_trace(Command& command) {
   const auto given = std::make_shared<Options>();
-  command.describe("Show the chain to another node hop by hop, or where it breaks");
-  command.option("NODE", given->node, "The node at the other end", {.required = true});
+  command.describe("Show the way to a node or an address hop by hop, or where it stops",
+                   "shortpipe trace 10.3.0.7:443");
+  command.option("NODE", given->node, "The node at the other end, or an ADDRESS[:PORT] behind one",
+                 {.required = true});
+  command.option("--from", given->from, "With an address: the source (default: one behind this node)");
+  command.option("--protocol", given->protocol, "With an address: the protocol (default: tcp)",
+                 {.choices = {"tcp", "udp", "icmp"}});
   define_paths(command, given->paths, "With bond, show every path of a bond, and its share");
   command.flag("--json", given->json, "Print JSON, one document a line");
   command.flag("--watch", given->watch, "Trace again and again, until interrupted");

@@ -6,7 +6,8 @@
 namespace shortpipe::cli {
 
 void define_unblock(Command& command) {
-  command.describe("Lift the block that a stopped node with `when_down: block` has left on this host");
+  command.describe("Lift the block that a stopped node with `when_down: block` has left on this host",
+                   "shortpipe unblock");
   command.action([] {
     const bool was_blocked = relay::host_has_block();
     relay::clear_host();

@@ -8,7 +8,8 @@
 namespace shortpipe::cli {
 
 void define_upgrade(Command& command) {
-  command.describe("Make a running node hand over, with its flows, to the program now at its path");
+  command.describe("Make a running node hand over, with its flows, to the program now at its path",
+                   "shortpipe upgrade");
   const auto socket = std::make_shared<std::string>();
   define_socket(command, *socket);
   command.action([socket] {

@@ -10,7 +10,7 @@ resources: [deployment.yaml, service.yaml]
 # patchesStrategicMerge: [edge.yaml]
 
 images:
-  - {name: shortpipe, newName: registry.example.net/shortpipe, newTag: 0.1.0}
+  - {name: shortpipe, newName: registry.example.net/shortpipe, newTag: 0.2.0}
 
 configMapGenerator:
   - name: shortpipe-environment

@@ -2,7 +2,6 @@
 
 #include <system_error>
 
-#include "base/text.hpp"
 #include "os/descriptors.hpp"
 #include "relay/edge/server_legs.hpp"
 #include "runtime/log.hpp"
@@ -10,12 +9,7 @@
 
 namespace shortpipe::relay {
 
-Edge::Duties::Duties(const config::NodeSetup& setup) : role(setup.network, setup.self()) {
-  for (const config::Forward& forward : setup.network.forwards) {
-    if (forward.entry == setup.name) entering.emplace(forward.listen, forward);
-    if (setup.self().answers_to(forward.exit)) leaving.push_back(forward);
-  }
-}
+Edge::Duties::Duties(const config::NodeSetup& setup) : role(setup.network, setup.self()), forwards(setup) {}
 
 void Edge::start(tunnel::Node& node, Inheritance& inheritance) {
   node_ = &node;
@@ -34,8 +28,8 @@ void Edge::start(tunnel::Node& node, Inheritance& inheritance) {
     export_->adopt(exported);
   }
   watch_virtual_ip();
-  entrances_.emplace(loop_, node).prepare(duties_.entering, inheritance);
-  entrances_->commit(duties_.entering);
+  forwards_.emplace(loop_, node, inheritance).prepare(duties_.forwards, inheritance);
+  forwards_->commit(duties_.forwards);
 }
 
 void Edge::reconfigure(const config::NodeSetup& setup) {
@@ -43,14 +37,14 @@ void Edge::reconfigure(const config::NodeSetup& setup) {
   if (wanted.role.bypasses_unreachable) wanted.role.bypassed = prefixes_that(wanted.role, false);
   try {
     Inheritance none;
-    if (entrances_) entrances_->prepare(wanted.entering, none);
+    forwards_->prepare(wanted.forwards, none);
     // Comparing tens of thousands of routes with the kernel would hold up all traffic.
     if (interceptor_ && (wanted.role != duties_.role || !fault().empty())) interceptor_->take(wanted.role);
   } catch (...) {
-    if (entrances_) entrances_->roll_back();
+    forwards_->roll_back();
     throw;
   }
-  if (entrances_) entrances_->commit(wanted.entering);
+  forwards_->commit(wanted.forwards);
   const Duties before = std::exchange(duties_, std::move(wanted));
   if (duties_.role == before.role) return;
   if (duties_.role.virtual_ip != before.role.virtual_ip) watch_virtual_ip();
@@ -59,7 +53,7 @@ void Edge::reconfigure(const config::NodeSetup& setup) {
 }
 
 void Edge::stop_accepting() {
-  entrances_.reset();
+  forwards_->stop_accepting();
   if (export_) export_->set({}, {});
   export_.reset();
 }
@@ -110,7 +104,7 @@ void Edge::describe(ParcelWriter& parcel) {
   flush();
   if (interceptor_) interceptor_->describe(parcel);
   if (export_) parcel.add(Record::kExport, export_->table());
-  if (entrances_) entrances_->describe(parcel);
+  forwards_->describe(parcel);
 }
 
 void Edge::on_taken_over() {
@@ -137,6 +131,8 @@ std::unique_ptr<tunnel::Leg> Edge::take_over(ByteView description, const tunnel:
   const std::optional<LegState> state = tunnel::decode<LegState>(description);
   if (!state) return nullptr;
   if (state->kind == LegState::Kind::kToBeDialled) return dial(request, origin);
+  if (state->kind == LegState::Kind::kSocksClient || state->kind == LegState::Kind::kHttpClient)
+    return std::make_unique<ProxyLeg>(loop_, *state, *inheritance_);
   if (state->kind != LegState::Kind::kPlain)
     return interceptor_ ? interceptor_->resume(*state, *inheritance_) : nullptr;
   auto leg = std::make_unique<SocketLeg>(loop_);
@@ -159,11 +155,7 @@ std::unique_ptr<tunnel::Leg> Edge::dial(const tunnel::Open& request, tunnel::Nod
     return interceptor_->dial(
         request, role.masquerades || (role.is_exit && !contains(role.own, request.destination.address)));
   }
-  for (const config::Forward& forward : duties_.leaving) {
-    if (lower_case(forward.name) == lower_case(request.forward) && tunnel::node_id(forward.entry) == origin)
-      return dial_forward_target(loop_, forward.to, source_ports_, node_->counters().out_of_ports);
-  }
-  return nullptr;
+  return forwards_->dial(request, origin);
 }
 
 }  // namespace shortpipe::relay

@@ -2,11 +2,10 @@
 
 #include "config/load.hpp"
 #include "relay/edge/address_watch.hpp"
-#include "relay/edge/entrances.hpp"
 #include "relay/edge/interceptor.hpp"
 #include "relay/edge/rehearsal.hpp"
 #include "relay/edge/route_export.hpp"
-#include "relay/edge/source_ports.hpp"
+#include "relay/forward/forwards.hpp"
 #include "tunnel/flow/host.hpp"
 
 namespace shortpipe::relay {
@@ -46,6 +45,13 @@ class Edge final : public tunnel::Host {
   }
   std::unique_ptr<tunnel::Leg> take_over(ByteView description, const tunnel::Open& request,
                                          tunnel::NodeId origin) override;
+  bool deliver_datagram(const tunnel::DatagramKey& key, bool is_reply, ByteView payload,
+                        tunnel::NodeId edge) override {
+    return forwards_->deliver_datagram(key, is_reply, payload, edge);
+  }
+  uint64_t list_datagrams(uint64_t cursor, const ListDatagrams& add) override {
+    return forwards_->list_datagrams(cursor, add);
+  }
   // At the end of each turn, so that no packet waits beyond it.
   void flush() {
     if (interceptor_) interceptor_->flush();
@@ -62,8 +68,7 @@ class Edge final : public tunnel::Host {
     explicit Duties(const config::NodeSetup& setup);
 
     EdgeRole role;
-    Entrances::Forwards entering;
-    std::vector<config::Forward> leaving;
+    Forwards::Duties forwards;
   };
 
   void on_new_role();
@@ -77,10 +82,9 @@ class Edge final : public tunnel::Host {
   Inheritance* inheritance_ = nullptr;
   Duties duties_;
   std::optional<std::set<tunnel::NodeId>> reached_;
-  SourcePorts source_ports_;
   std::optional<Interceptor> interceptor_;
   Rehearsal rehearsal_{loop_, *this};  // after the interceptor, whose legs it holds
-  std::optional<Entrances> entrances_;
+  std::optional<Forwards> forwards_;
   std::optional<RouteExport> export_;
   std::optional<AddressWatch> virtual_ip_;
 };

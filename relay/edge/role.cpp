@@ -27,7 +27,6 @@ EdgeRole::EdgeRole(const config::Network& network, const config::Node& self)
     : ips(self.ips),
       subnets(self.subnets),
       own(prefixes_of(self)),
-      lane_port(self.listen ? self.listen->port : 0),
       masquerades(self.masquerade),
       blocks_when_down(self.when_down == config::WhenDown::kBlock),
       uses_exit(self.internet_via.has_value()),
@@ -35,6 +34,7 @@ EdgeRole::EdgeRole(const config::Network& network, const config::Node& self)
       bypasses_unreachable(self.when_unreachable == config::WhenUnreachable::kDirect),
       export_table(self.export_routes),
       virtual_ip(self.virtual_ip) {
+  for (const Endpoint& local : self.listen) lane_ports.insert(local.port);
   std::vector<Prefix> sorted_own = own;
   std::ranges::sort(sorted_own);
   const auto add_peer = [this](const std::optional<HostPort>& dialled) {
@@ -58,6 +58,9 @@ EdgeRole::EdgeRole(const config::Network& network, const config::Node& self)
   for (const config::Segment& segment : network.segments) {
     std::ranges::for_each(segment.address, add_peer);
     if (std::ranges::count(segment.between, self.name) == 0) continue;
+    for (const std::optional<config::HttpProxy>& proxy : segment.proxy) {
+      if (proxy) add_peer(proxy->address);
+    }
     has_quic |= segment.transport != Transport::kTcp;
     needs_quic |= needs_udp(segment.transport);
   }

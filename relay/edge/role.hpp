@@ -25,7 +25,7 @@ struct EdgeRole {
   std::set<Prefix> bypassed;    // those of `routed` that are left to the host's other routes for now
   std::vector<Prefix> served;   // those of `remote` whose Internet exit this is
   std::vector<Endpoint> peers;  // where other nodes are dialled, as far as the file gives numbers
-  uint16_t lane_port = 0;       // 0: it does not listen
+  std::set<uint16_t> lane_ports;
   bool has_quic = false;
   bool needs_quic = false;  // under `auto`, it can do without
   bool masquerades = false;

@@ -102,12 +102,13 @@ void exempt_lanes(Rules& rules, const EdgeRole& role, uint8_t protocol, uint32_t
                   .protocol = protocol,
                   .to_port = port,
                   .skip_to = first + kAfterRemote});
-    if (role.lane_port == 0) continue;
-    rules.insert({.priority = first + kExceptions,
-                  .arriving_on = "lo",
-                  .protocol = protocol,
-                  .from_port = role.lane_port,
-                  .skip_to = first + kAfterRemote});
+    for (const uint16_t own_port : role.lane_ports) {
+      rules.insert({.priority = first + kExceptions,
+                    .arriving_on = "lo",
+                    .protocol = protocol,
+                    .from_port = own_port,
+                    .skip_to = first + kAfterRemote});
+    }
   }
 }
 

@@ -2,10 +2,7 @@
 
 #include <netinet/in.h>
 
-#include "os/descriptors.hpp"
 #include "os/socket.hpp"
-#include "runtime/connector.hpp"
-#include "runtime/log.hpp"
 
 namespace shortpipe::relay {
 
@@ -85,54 +82,6 @@ void ServerLegs::probe(const Endpoint& server, uint16_t port) {
 
 namespace {
 
-class ForwardLeg final : public SocketLeg {
- public:
-  ForwardLeg(Loop& loop, const HostPort& target, SourcePorts& ports, uint64_t& refusals)
-      : SocketLeg(loop),
-        ports_(ports),
-        connector_(
-            loop, target, kPatience,
-            [&ports, &refusals](const Endpoint& remote) { return ports.dial(remote, prepare, refusals); },
-            [this, target](Connector::Result result) { on_dialled(target, std::move(result)); }) {}
-
-  ~ForwardLeg() override {
-    if (port_ != 0) ports_.release(server_, port_);
-  }
-
- private:
-  void describe_kind(LegState& state) const override {
-    if (!state.socket && !state.failure) state.kind = LegState::Kind::kToBeDialled;
-  }
-
-  static bool prepare(const os::Fd& socket) {
-    // A race takes more descriptors than the one that the flow was admitted for.
-    if (os::is_from_reserve(socket)) {
-      errno = EMFILE;
-      return false;
-    }
-    prepare_leg_socket(socket);
-    return true;
-  }
-
-  void on_dialled(const HostPort& target, Connector::Result result) {
-    if (!result.socket) {
-      log::debug("cannot reach {}: {}", to_string(target), result.why);
-      return fail_to_connect(result.error);
-    }
-    server_ = {result.address, target.port};
-    port_ = os::local_endpoint(result.socket).port;
-    adopt(std::move(result.socket), result.error);
-  }
-
-  // For each of the name's addresses.
-  static constexpr Duration kPatience = 10s;
-
-  SourcePorts& ports_;
-  Endpoint server_;
-  uint16_t port_ = 0;
-  Connector connector_;
-};
-
 class FailedLeg final : public SocketLeg {
  public:
   FailedLeg(Loop& loop, int error) : SocketLeg(loop) { fail_to_connect(error); }
@@ -142,11 +91,6 @@ class FailedLeg final : public SocketLeg {
 
 std::unique_ptr<tunnel::Leg> fail_to_dial(Loop& loop, int error) {
   return std::make_unique<FailedLeg>(loop, error);
-}
-
-std::unique_ptr<tunnel::Leg> dial_forward_target(Loop& loop, const HostPort& target, SourcePorts& ports,
-                                                 uint64_t& refusals) {
-  return std::make_unique<ForwardLeg>(loop, target, ports, refusals);
 }
 
 }  // namespace shortpipe::relay

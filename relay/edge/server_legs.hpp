@@ -3,8 +3,8 @@
 #include <map>
 
 #include "relay/edge/leg_tuples.hpp"
-#include "relay/edge/socket_leg.hpp"
-#include "relay/edge/source_ports.hpp"
+#include "relay/leg/socket_leg.hpp"
+#include "relay/leg/source_ports.hpp"
 
 // The legs that a far edge dials.
 namespace shortpipe::relay {
@@ -29,9 +29,6 @@ class ServerLegs {
   LegTuples& tuples_;
   Index by_port_and_server_;
 };
-
-std::unique_ptr<tunnel::Leg> dial_forward_target(Loop& loop, const HostPort& target, SourcePorts& ports,
-                                                 uint64_t& refusals);
 
 // A leg that has already failed with this errno.
 std::unique_ptr<tunnel::Leg> fail_to_dial(Loop& loop, int error);

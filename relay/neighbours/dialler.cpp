@@ -23,7 +23,8 @@ void Dialler::maintain() {
   tcp_.resize(std::max(tcp_.size(), plan.tcp_lanes));
   for (size_t lane = 0; lane < plan.tcp_lanes; ++lane) {
     TcpSlot& slot = tcp_[lane];
-    if (!slot.connector && !slot.session && !plan.has_tcp_lane[lane] && shared_.node.now() >= slot.retry_at)
+    if (!slot.connector && !slot.tunnel && !slot.session && !plan.has_tcp_lane[lane] &&
+        shared_.node.now() >= slot.retry_at)
       dial_tcp(slot, static_cast<uint8_t>(lane), plan.max_segment_size);
   }
 }
@@ -45,7 +46,7 @@ void Dialler::dial_tcp(TcpSlot& slot, uint8_t lane, uint16_t max_segment_size) {
     return !binding().interface || bind_to_interface(socket, *binding().interface);
   };
   const auto connected = [this, &slot, lane](Connector::Result result) {
-    slot.connector.reset();
+    slot.tunnel.reset();
     if (!result.socket) return on_tcp_ended(slot, {SecureLane::Fault::kUnreachable, result.why, segment_});
     const auto make_lane = [&](SecureLane::Owner& owner) {
       return std::make_unique<TcpLane>(shared_.tcp, std::move(result.socket),
@@ -59,11 +60,17 @@ void Dialler::dial_tcp(TcpSlot& slot, uint8_t lane, uint16_t max_segment_size) {
         shared_, make_lane, Session::Wanted{segment_, lane, secured},
         [this, &slot](const Session::Ending& ending) { on_tcp_ended(slot, ending); });
   };
+  const auto reached = [this, &slot, connected](Connector::Result result) {
+    slot.connector.reset();
+    if (!result.socket || !binding().way) return connected(std::move(result));
+    slot.tunnel =
+        std::make_unique<ProxyTunnel>(shared_.tcp.loop, *binding().way, std::move(result), connected);
+  };
   refresh_history();
   slot.connector = std::make_unique<Connector>(
-      shared_.tcp.loop, *binding().dial, dial_patience(shared_.node.lane_plan(segment_).rtt, slot.failures),
-      [prepare](const Endpoint& remote) { return shortpipe::dial_tcp(remote, prepare); }, connected,
-      history_);
+      shared_.tcp.loop, binding().first_hop(),
+      dial_patience(shared_.node.lane_plan(segment_).rtt, slot.failures),
+      [prepare](const Endpoint& remote) { return shortpipe::dial_tcp(remote, prepare); }, reached, history_);
 }
 
 void Dialler::dial_quic() {
@@ -81,7 +88,7 @@ void Dialler::dial_quic() {
 
 // This shares the race's query and outlasts the race, so an answer that comes late serves the next dial.
 void Dialler::refresh_history() {
-  lookup_.emplace(shared_.tcp.loop, binding().dial->host,
+  lookup_.emplace(shared_.tcp.loop, binding().first_hop().host,
                   [this](const std::vector<IpAddress>& found, const std::string&) {
                     if (!found.empty()) history_.last_answer = order_addresses(found, {});
                   });
@@ -91,7 +98,7 @@ void Dialler::on_secured(const IpAddress& address, bool from_memory) {
   history_.note_good(address);
   if (!std::exchange(dials_from_memory_, from_memory) && from_memory) {
     log::warn("{} does not resolve in time, so {} was dialled at its last known address, {}",
-              binding().dial->host, shared_.plans.at(segment_).title, to_string(address));
+              binding().first_hop().host, shared_.plans.at(segment_).title, to_string(address));
   }
 }
 
@@ -116,7 +123,8 @@ void Dialler::on_quic_ended(Session::Ending ending) {
 void Dialler::report(Session::Ending ending) {
   if (ending.fault == SecureLane::Fault::kUnreachable) {
     const std::string by = binding().interface ? " by " + *binding().interface : "";
-    ending.why = "cannot reach " + to_string(*binding().dial) + by + ": " + ending.why;
+    const std::string through = binding().way ? " through the proxy " + to_string(binding().way->proxy) : "";
+    ending.why = fmt::format("cannot reach {}{}{}: {}", to_string(*binding().dial), by, through, ending.why);
   }
   report_(ending);
 }

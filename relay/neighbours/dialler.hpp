@@ -20,6 +20,7 @@ class Dialler {
  private:
   struct TcpSlot {
     std::unique_ptr<Connector> connector;
+    std::unique_ptr<ProxyTunnel> tunnel;
     std::unique_ptr<Session> session;
     IpAddress address;  // of the session
     Time retry_at;

@@ -10,11 +10,12 @@ LinkPlans plan_links(const config::NodeSetup& setup) {
     const size_t own = a == setup.name ? 0 : 1;
     const config::Node& peer = *setup.network.find_node(segment.between[1 - own]);
     const bool dials = setup.network.dialler_of(segment) == own;
-    plans[tunnel::segment_id(a, b, segment.name)] = {
+    LinkPlan& plan = plans[tunnel::segment_id(a, b, segment.name)] = {
         segment.name.empty() ? peer.name : peer.name + " (" + segment.name + ")",
         peer.public_keys,
         {dials ? setup.network.address_of(segment, 1 - own) : std::nullopt, segment.interface[own]},
         segment.transport};
+    if (dials && segment.proxy[own]) plan.binding.way.emplace(*segment.proxy[own], plan.binding.dial.value());
   }
   return plans;
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "config/load.hpp"
+#include "relay/lane/proxy_tunnel.hpp"
 #include "tunnel/wire/ids.hpp"
 
 namespace shortpipe::relay {
@@ -13,6 +14,9 @@ struct LinkPlan {
   struct Binding {
     std::optional<HostPort> dial;  // unset: the peer dials
     std::optional<std::string> interface;
+    std::optional<ProxyWay> way;
+
+    const HostPort& first_hop() const { return way ? way->proxy : dial.value(); }
     bool operator==(const Binding&) const = default;
   };
 

@@ -25,7 +25,7 @@ Neighbours::Neighbours(Loop& loop, tunnel::Node& node, const config::NodeSetup& 
               setup.self().has_hosts()},
       counters_(node.counters()) {
   add_links();
-  if (setup.self().listen) listen(*setup.self().listen, inheritance);
+  for (const Endpoint& local : setup.self().listen) listen(local, inheritance);
   prepare(setup, shared_.plans, inheritance);
 }
 
@@ -33,19 +33,27 @@ Neighbours::~Neighbours() = default;
 
 void Neighbours::prepare(const config::NodeSetup& setup, const LinkPlans& plans, Inheritance& inheritance) {
   const auto has_quic = [](const auto& plan) { return plan.second.transport != Transport::kTcp; };
-  if (quic_listener_ || !setup.self().listen || std::ranges::none_of(plans, has_quic)) return;
-  Endpoint local = *setup.self().listen;
+  if (std::ranges::none_of(plans, has_quic)) return;
+  const bool is_needed =
+      std::ranges::any_of(plans, [](const auto& plan) { return needs_udp(plan.second.transport); });
+  for (const Endpoint& local : setup.self().listen) {
+    if (!quic_listeners_.contains(local)) listen_for_quic(local, is_needed, inheritance);
+  }
+}
+
+void Neighbours::listen_for_quic(const Endpoint& wanted, bool is_needed, Inheritance& inheritance) {
+  Endpoint local = wanted;
   os::Fd socket;
   try {
     socket = inheritance.listen(PortUse::kQuic, local, [this](const os::Fd& made) {
       if (shared_.has_tun) bypass_tun(made);
     });
   } catch (const std::system_error& error) {
-    if (std::ranges::any_of(plans, [](const auto& plan) { return needs_udp(plan.second.transport); })) throw;
+    if (is_needed) throw;
     return log::info("neighbours that dial this node stay on TCP: UDP {}: {}", to_string(local),
                      error.code().message());
   }
-  quic_listener_ = std::make_unique<quic::QuicListener>(
+  quic_listeners_[wanted] = std::make_unique<quic::QuicListener>(
       shared_.quic, std::move(socket), [this](const quic::Caller& caller) {
         accept(caller.path.remote,
                [&](SecureLane::Owner& owner) { return quic::accept_lane(shared_.quic, caller, owner); });
@@ -78,8 +86,9 @@ void Neighbours::add_links() {
 }
 
 void Neighbours::describe(ParcelWriter& parcel) const {
-  if (listener_) describe_listener(parcel, PortUse::kLanes, listener_->fd().get());
-  if (quic_listener_) describe_listener(parcel, PortUse::kQuic, quic_listener_->fd().get());
+  for (const Listener& listener : listeners_) describe_listener(parcel, PortUse::kLanes, listener.fd().get());
+  for (const auto& [local, listener] : quic_listeners_)
+    describe_listener(parcel, PortUse::kQuic, listener->fd().get());
 }
 
 void Neighbours::close_lanes() {
@@ -90,7 +99,7 @@ void Neighbours::close_lanes() {
 void Neighbours::listen(Endpoint local, Inheritance& inheritance) {
   os::Fd socket = inheritance.listen(
       PortUse::kLanes, local, [this](const os::Fd& made) { prepare_lane_socket(made, shared_.has_tun); });
-  listener_.emplace(shared_.tcp.loop, std::move(socket), [this](os::Fd lane, const Endpoint& remote) {
+  listeners_.emplace_back(shared_.tcp.loop, std::move(socket), [this](os::Fd lane, const Endpoint& remote) {
     accept(remote, [&](SecureLane::Owner& owner) {
       return std::make_unique<TcpLane>(shared_.tcp, std::move(lane), crypto::TlsSession::Role::kServer,
                                        owner);

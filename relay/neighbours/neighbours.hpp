@@ -47,6 +47,7 @@ class Neighbours {
 
   void add_links();
   void listen(Endpoint local, Inheritance& inheritance);
+  void listen_for_quic(const Endpoint& wanted, bool is_needed, Inheritance& inheritance);
   void accept(const Endpoint& remote, const Session::MakeLane& make_lane);
   bool is_familiar(const IpAddress& address) const;
   void make_room();
@@ -59,9 +60,9 @@ class Neighbours {
   HandshakeLimiter handshake_limiter_;
   Time stranger_logged_at_;
   std::map<tunnel::SegmentId, Link> links_;
-  std::unique_ptr<quic::QuicListener> quic_listener_;
+  std::map<Endpoint, std::unique_ptr<quic::QuicListener>> quic_listeners_;
   std::list<Accepted> accepted_;  // oldest first
-  std::optional<Listener> listener_;
+  std::list<Listener> listeners_;
 };
 
 }  // namespace shortpipe::relay

@@ -120,14 +120,14 @@ def test_streams_outlive_key_rotation_reloads_and_a_transit_restart(own_net):
 
 
 def test_status_flows_trace_metrics_and_the_dashboard_say_what_is_sealed(own_net):
-    net, (a, b, c) = own_net, own_net.nodes
+    net, (a, _, c) = own_net, own_net.nodes
     net.start()
     ends = connect(net["client"], net["server"])
     assert_talks(*ends)
     with Browser(a) as browser:
         browser.open(f"http://{LOOPBACK}/")
         assert "End to end: preferred; sealed with c\n" in a.cli("status")
-        assert a.cli("flows").splitlines()[1].endswith(" yes")
+        assert " yes " in a.cli("flows").splitlines()[1]
         assert "Sealed with c: its traffic is sealed from edge to edge" in a.cli("trace", "c")
         assert json.loads(a.cli("trace", "b", "--json"))["sealing"] == "one segment"
         browser.wait_for("#sealing tbody tr", "csealed")

@@ -85,10 +85,10 @@ void flood_a_state(FuzzedDataProvider& input, MemoryBudget& memory) {
 
 }  // namespace
 
-void fuzz(ByteView bytes) {
-  FuzzedDataProvider input(bytes.data(), bytes.size());
+void fuzz(ByteView input) {
+  FuzzedDataProvider choices(input.data(), input.size());
   MemoryBudget memory(1_MiB);
-  input.ConsumeBool() ? cross_a_transit_node(input, memory) : flood_a_state(input, memory);
+  choices.ConsumeBool() ? cross_a_transit_node(choices, memory) : flood_a_state(choices, memory);
 }
 
 }  // namespace shortpipe

@@ -142,14 +142,14 @@ void Network::start_node(size_t index, std::span<const Record> parcel) {
   note_file(index);
 }
 
-std::vector<uint8_t> Network::hand_over(size_t index, Duration dial_time) {
+std::vector<uint8_t> Network::hand_over(size_t node, Duration dial_time) {
   std::vector<uint8_t> parcel;
   ParcelWriter writer([&](ByteView bytes) { parcel.insert(parcel.end(), bytes.begin(), bytes.end()); });
-  node(index).describe(writer);
+  nodes_[node]->describe(writer);
   for (size_t each = 0; each < links_.size(); ++each) {
-    if (touches(link(each), index)) take_down(each, dial_time);
+    if (touches(link(each), node)) take_down(each, dial_time);
   }
-  start_node(index, records_in(parcel));
+  start_node(node, records_in(parcel));
   return parcel;
 }
 

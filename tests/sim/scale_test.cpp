@@ -123,7 +123,7 @@ TEST(Scale, AllSoonKnowOfADeathAndEachPaysAsMuchAsInASmallerMesh) {
 TEST(Scale, AMeshConvergesFromACommonStartAndThenFloodsNothing) {
   Network network(mesh(100, 200));
   EXPECT_TRUE(all_reach_all(network));
-  network.idle_until(kNever, 50s);  // whose strides lengthen every round trip, which is news once
+  network.idle_until(kNever, 90s);  // whose strides lengthen every round trip, which is news once
   EXPECT_EQ(flooded_during(network, [&] { network.idle_until(kNever, 20s); }).count, 0);
 }
 

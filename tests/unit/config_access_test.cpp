@@ -32,7 +32,8 @@ auto is_refused_with(const char* words) { return ThrowsMessage<InputError>(HasSu
 // Of two rules, on lines 9 and 10.
 std::vector<std::string> warnings_for(const std::string& first, const std::string& second) {
   std::vector<std::string> texts;
-  for (const Warning& warning : warnings_about(parse("rules:\n  - {" + first + "}\n  - {" + second + "}\n")))
+  const Network network = parse("rules:\n  - {" + first + "}\n  - {" + second + "}\n");
+  for (const Warning& warning : warnings_about(network))
     texts.push_back(std::to_string(warning.place.line) + ": " + warning.text);
   return texts;
 }

@@ -85,7 +85,7 @@ TEST(ConfigErrors, InTheYaml) {
                  {"nodes: [a", "n.yaml:1:1: not valid YAML"},
                  {"```yaml\n" + with("```"), "Markdown fence"},
                  {"x-a: &a\n  b: c\nx-b:\u00a0&b\n  c: d\n", "no-break spaces"},
-                 {"version:\u00a0 1  # comment\n\nnodes: {}\n", "no-break spaces"},
+                 {"version:\u00a0 1  # comment\n\nnodes: {}\n", "1:9: YAML does not take this for a space"},
                  {node("\u00a0ip: 10.9.0.2"), "no-break spaces"},
                  {with("x-a: *nowhere"), "not valid YAML"},
                  {with("x-a: &a [*a]"), "inside the value that it names"},

@@ -94,12 +94,12 @@ TEST(ConfigSample, Version1KeepsItsMeaning) {
   EXPECT_EQ(network.nodes[0], (Node{.name = "Frankfurt",
                                     .public_keys = {crypto::public_key_of(read_key_file(kFrankfurtKey))},
                                     .address = HostPort{"fra.example.net", 7443},
-                                    .listen = Endpoint{ip("::"), 7443},
+                                    .listen = {{ip("::"), 7443}},
                                     .ips = {ip("10.253.83.1"), ip("fd53::1")},
                                     .subnets = {prefix("10.1.0.0/24"), prefix("fd00:1::/64")},
                                     .memory = {1'000'000'000}}));
   EXPECT_EQ(network.nodes[1].address, (HostPort{"2001:db8::2", 9000}));
-  EXPECT_EQ(network.nodes[1].listen, (Endpoint{ip("192.0.2.2"), 9001}));
+  EXPECT_THAT(network.nodes[1].listen, ElementsAre(Endpoint{ip("192.0.2.2"), 9001}));
   EXPECT_EQ(network.nodes[2], (Node{.name = "tokyo",
                                     .public_keys = {network.nodes[2].public_keys.at(0),
                                                     crypto::public_key_of(read_key_file(kTokyoKey))},
@@ -126,7 +126,7 @@ TEST(ConfigSample, Version1KeepsItsMeaning) {
                                                     "Frankfurt",
                                                     {ip("0.0.0.0"), 5432},
                                                     "tokyo",
-                                                    {"db.internal", 5432},
+                                                    {{"db.internal", 5432}},
                                                     {prefix("10.1.0.0/24")},
                                                     chain}));
 }
@@ -234,7 +234,7 @@ TEST(ConfigReference, ItAndTheManualHaveEveryKey) {
   std::string errors;
   try {
     parse(
-        "{_: , nodes: {a: {_: }, b: }, forwards: {_: }, rules: {_: , match: {_: }},"
+        "{_: , nodes: {a: {_: }, b: }, forwards: {_: }, proxies: {_: }, rules: {_: , match: {_: }},"
         " segments: {_: , between: [a, b], lab: {_: }, sent_by: {a: {_: }}}}");
   } catch (const InputError& error) {
     errors = error.what();
@@ -254,7 +254,7 @@ TEST(ConfigReference, ItAndTheManualHaveEveryKey) {
       EXPECT_THAT(manual, HasSubstr("`" + key + "`"));
     }
   }
-  EXPECT_EQ(maps, 8);
+  EXPECT_EQ(maps, 9);
 }
 
 }  // namespace

@@ -127,10 +127,12 @@ TEST_F(Wire, ImpossibleHeadersAreErrors) {
 }
 
 TEST_F(Wire, AMessageMayGrowButNotShrink) {
-  const Slice whole = encode(Open{.forward = "db", .paths = Paths::kBond}, memory);
+  const Slice whole = encode(Open{.forward = "db", .target = {"db.example", 5432}}, memory);
+  const size_t size_with_paths = encode(Open{.forward = "db", .paths = Paths::kBond}, memory).size();
   const size_t first_releases_size = encode(Open{.forward = "db"}, memory).size();
   for (size_t size = 0; size < whole.size(); ++size)
-    EXPECT_EQ(decode<Open>(Slice(whole.view().first(size), memory)).has_value(), size == first_releases_size);
+    EXPECT_EQ(decode<Open>(Slice(whole.view().first(size), memory)).has_value(),
+              size == first_releases_size || size == size_with_paths);
   std::vector<uint8_t> longer(whole.view().begin(), whole.view().end());
   longer.push_back(7);
   EXPECT_EQ(decode<Open>(Slice(longer, memory)).value().forward, "db");

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "config/values.hpp"
 #include "tools/control/chains.hpp"
+#include "tools/control/flow_json.hpp"
 #include "tools/control/older_nodes.hpp"
 #include "tools/control/paths_json.hpp"
 #include "tools/control/seal_json.hpp"
@@ -46,7 +47,8 @@ json::object describe(const tunnel::SegmentSnapshot& segment, const std::string&
                       {"reason", segment.up() ? segment.explanation() : segment.reasons},
                       {"rate_bps", whole_or_null(segment.sharing.rate)},
                       {"classes", to_json(segment.sharing.classes)},
-                      {"busiest_hosts", to_json(segment.sharing.busiest_hosts)}};
+                      {"busiest_hosts", to_json(segment.sharing.busiest_hosts)},
+                      {"arriving", to_json(segment.inflow)}};
   return with(tuning.transport_state, std::move(fields));
 }
 
@@ -56,8 +58,6 @@ json::object describe(const tunnel::Counters& counters) {
     counts[counter.name] = counters.*counter.member;
   return counts;
 }
-
-std::string version_of_file(uint64_t digest) { return fmt::format("{:08x}", digest >> 32); }
 
 json::array chain_of(const tunnel::Route& route, const std::vector<tunnel::NodeId>& nodes,
                      const tunnel::Node& node) {
@@ -92,18 +92,22 @@ const char* state_of(const tunnel::FlowSnapshot& flow) {
 json::object describe(const tunnel::FlowSnapshot& flow, const tunnel::Node& node, const PathNames& names) {
   json::array chain = chain_of(flow.route, flow.nodes, node);
   if (!flow.is_origin) std::reverse(chain.begin(), chain.end());
-  return with(flow.seal,
-              {{"source", to_string(flow.source)},
-               {"destination", to_string(flow.destination)},
-               {"forward", flow.forward.empty() ? json::value() : json::value(printable(flow.forward))},
-               {"chain", std::move(chain)},
-               {"state", state_of(flow)},
-               {"age_s", to_seconds(flow.age)},
-               {"sent_bytes", flow.sent.count},
-               {"received_bytes", flow.received.count},
-               {"buffered_bytes", flow.buffered.count},
-               {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
-               {"shares", describe_shares(flow, node.settings().self, names)}});
+  return with(
+      flow.seal,
+      with_limits(flow, node,
+                  {{"source", to_string(flow.source)},
+                   {"destination", to_string(flow.destination)},
+                   {"forward", flow.forward.empty() ? json::value() : json::value(printable(flow.forward))},
+                   {"chain", std::move(chain)},
+                   {"state", state_of(flow)},
+                   {"age_s", to_seconds(flow.age)},
+                   {"sent_bytes", flow.sent.count},
+                   {"received_bytes", flow.received.count},
+                   {"buffered_bytes", flow.buffered.count},
+                   {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
+                   {"sending_bps", whole(flow.sending_rate)},
+                   {"receiving_bps", whole(flow.receiving_rate)},
+                   {"shares", describe_shares(flow, node.settings().self, names)}}));
 }
 
 class FlowList final : public Job {
@@ -136,6 +140,8 @@ class FlowList final : public Job {
 };
 
 }  // namespace
+
+std::string version_of_file(uint64_t digest) { return fmt::format("{:08x}", digest >> 32); }
 
 std::string report_status(const tunnel::Node& node, const Vitals& vitals) {
   json::array segments;

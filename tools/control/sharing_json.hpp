@@ -37,4 +37,11 @@ inline boost::json::array to_json(const std::vector<tunnel::HostReport>& hosts) 
   return described;
 }
 
+inline boost::json::object to_json(const tunnel::InflowReport& inflow) {
+  boost::json::array classes;
+  for (const auto& [name, rate] : inflow.classes)
+    classes.push_back({{"name", name}, {"sending_bps", whole(rate)}});
+  return {{"classes", std::move(classes)}, {"busiest_hosts", to_json(inflow.busiest_hosts)}};
+}
+
 }  // namespace shortpipe::tools

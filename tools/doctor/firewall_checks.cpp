@@ -108,15 +108,14 @@ class FirewallCheck {
 
   void check_lanes(uint8_t protocol) {
     const char* transport = protocol == IPPROTO_UDP ? " for QUIC" : "";
-    if (role_.lane_port != 0) {
-      check_lane(
-          {.hook = FirewallHook::kInput, .family = family_, .protocol = protocol, .port = role_.lane_port},
-          &Traffic::in_device, fmt::format("blocks the lane port {}{}", role_.lane_port, transport));
+    for (const uint16_t port : role_.lane_ports) {
+      check_lane({.hook = FirewallHook::kInput, .family = family_, .protocol = protocol, .port = port},
+                 &Traffic::in_device, fmt::format("blocks the lane port {}{}", port, transport));
     }
     const auto peer =
         std::ranges::find(role_.peers, family_, [](const Endpoint& it) { return it.address.family; });
-    const uint16_t port = peer != role_.peers.end() ? peer->port : role_.lane_port;
-    if (port == 0) return;
+    if (peer == role_.peers.end() && role_.lane_ports.empty()) return;
+    const uint16_t port = peer != role_.peers.end() ? peer->port : *role_.lane_ports.begin();
     check_lane({.hook = FirewallHook::kOutput, .family = family_, .protocol = protocol, .port = port},
                &Traffic::out_device, fmt::format("blocks lanes to port {}{}", port, transport));
   }

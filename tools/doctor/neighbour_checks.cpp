@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <list>
 
+#include "base/error.hpp"
 #include "crypto/tls.hpp"
 #include "os/socket.hpp"
 #include "relay/lane/lane_socket.hpp"
+#include "relay/lane/proxy_tunnel.hpp"
 #include "relay/marks.hpp"
 #include "runtime/connector.hpp"
 
@@ -27,6 +29,7 @@ struct Neighbour {
   std::optional<HostPort> address;
   std::optional<std::string> interface;
   bool is_dialled_from_here = false;
+  std::optional<config::HttpProxy> proxy;
 };
 
 // One call on one neighbour.
@@ -44,11 +47,13 @@ class Visit {
                return std::ranges::count(neighbour_.node.public_keys, key) > 0;
              }),
         connector_(
-            loop, address_, kConnectPatience,
+            loop, neighbour.proxy ? neighbour.proxy->address : address_, kConnectPatience,
             [this](const Endpoint& remote) {
               return dial_tcp(remote, [this](const os::Fd& socket) { return prepare(socket); });
             },
-            [this](Connector::Result result) { on_connected(std::move(result)); }) {}
+            [this](Connector::Result result) {
+              neighbour_.proxy ? ask_proxy(std::move(result)) : on_connected(std::move(result));
+            }) {}
 
   const std::optional<Finding>& finding() const { return finding_; }
 
@@ -58,6 +63,25 @@ class Visit {
     if (setup_.self().has_hosts()) os::set_option(socket, SOL_SOCKET, SO_MARK, relay::kLaneMark);
     resolved_ = true;
     return !neighbour_.interface || relay::bind_to_interface(socket, *neighbour_.interface);
+  }
+
+  void ask_proxy(Connector::Result result) {
+    const auto fail = [this](const std::string& why) {
+      conclude(Verdict::kProblem,
+               fmt::format("cannot reach {} through the proxy {}: {}", where(),
+                           to_string(neighbour_.proxy->address), why),
+               fmt::format("curl -v -p -x {} http://{}  # shows what the proxy says",
+                           to_string(neighbour_.proxy->address), where()));
+    };
+    if (!result.socket) return fail(result.why);
+    try {
+      tunnel_.emplace(loop_, relay::ProxyWay(*neighbour_.proxy, address_), std::move(result),
+                      [this, fail](Connector::Result through) {
+                        through.socket ? on_connected(std::move(through)) : fail(through.why);
+                      });
+    } catch (const InputError& error) {
+      fail(error.what());
+    }
   }
 
   void on_connected(Connector::Result result) {
@@ -162,6 +186,7 @@ class Visit {
   std::optional<Finding> finding_;
   Time connected_at_;
   bool resolved_ = false;
+  std::optional<relay::ProxyTunnel> tunnel_;
   Connector connector_;
 };
 
@@ -174,7 +199,7 @@ std::vector<Neighbour> neighbours_of(const config::NodeSetup& setup) {
     neighbours.push_back({peer,
                           segment.name.empty() ? peer.name : fmt::format("{} ({})", peer.name, segment.name),
                           setup.network.address_of(segment, 1 - own), segment.interface[own],
-                          setup.network.dialler_of(segment) == own});
+                          setup.network.dialler_of(segment) == own, segment.proxy[own]});
   }
   return neighbours;
 }

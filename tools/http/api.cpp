@@ -65,17 +65,19 @@ json::object describe_node(const tunnel::NetworkSnapshot::Node& node) {
 }
 
 json::object describe_flow(const BusyFlow& flow, const std::string& self, const PathNames& names) {
-  return with(flow.seal, {{"source", to_string(flow.source)},
-                          {"destination", to_string(flow.destination)},
-                          {"forward", text_or_null(flow.forward)},
-                          {"chain", each(flow.chain, text_or_null)},
-                          {"age_s", to_seconds(flow.age)},
-                          {"sending_bps", whole(flow.sending)},
-                          {"receiving_bps", whole(flow.receiving)},
-                          {"sent_bytes", flow.sent.count},
-                          {"received_bytes", flow.received.count},
-                          {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
-                          {"shares", describe_shares(flow, self, names)}});
+  json::object described = with(flow.seal, {{"source", to_string(flow.source)},
+                                            {"destination", to_string(flow.destination)},
+                                            {"forward", text_or_null(flow.forward)},
+                                            {"chain", each(flow.chain, text_or_null)},
+                                            {"age_s", to_seconds(flow.age)},
+                                            {"sending_bps", whole(flow.sending)},
+                                            {"receiving_bps", whole(flow.receiving)},
+                                            {"sent_bytes", flow.sent.count},
+                                            {"received_bytes", flow.received.count},
+                                            {"paths", config::kPathsNames[static_cast<size_t>(flow.paths)]},
+                                            {"shares", describe_shares(flow, self, names)}});
+  described.insert(flow.limits.begin(), flow.limits.end());
+  return described;
 }
 
 json::array describe_shunned(const Vitals& vitals, const tunnel::NetworkSnapshot& network) {
@@ -149,6 +151,7 @@ std::string to_json(const tunnel::SegmentSnapshot& segment, const History::Class
                                       {"rate_bps", whole_or_null(segment.sharing.rate)},
                                       {"classes", tools::to_json(segment.sharing.classes)},
                                       {"busiest_hosts", tools::to_json(segment.sharing.busiest_hosts)},
+                                      {"arriving", tools::to_json(segment.inflow)},
                                       {"age_s", ages_of(history.points)},
                                       {"sending_bps", std::move(rates)}});
 }

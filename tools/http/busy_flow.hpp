@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/json/object.hpp>
+
 #include "tunnel/snapshot.hpp"
 
 namespace shortpipe::tools::http {
@@ -8,6 +10,7 @@ struct BusyFlow : tunnel::FlowSnapshot {
   Rate sending;
   Rate receiving;
   std::vector<std::string> chain;
+  boost::json::object limits;  // in words, which only the loop's thread can find
 };
 
 }  // namespace shortpipe::tools::http

@@ -1,6 +1,7 @@
 #include "tools/http/flow_ranking.hpp"
 
 #include "tools/control/chains.hpp"
+#include "tools/control/flow_json.hpp"
 
 namespace shortpipe::tools::http {
 namespace {
@@ -40,6 +41,7 @@ void FlowRanking::consider(tunnel::FlowSnapshot flow, const tunnel::Node& node) 
     busiest_.pop_back();
   }
   entry.chain = chain_of(entry, node);
+  entry.limits = with_limits(entry, node, {});
   const auto place = std::ranges::upper_bound(busiest_, entry, is_busier);
   busiest_.insert(place, std::move(entry));
 }

@@ -57,10 +57,6 @@ Response segment_sharing(const Vitals& vitals, const History& history, tunnel::S
   return json(own == vitals.segments.end() ? "null" : to_json(*own, history.classes_of(id)));
 }
 
-bool is_loopback(const IpAddress& address) {
-  return Prefix::parse("127.0.0.0/8")->contains(address) || address == IpAddress::parse("::1");
-}
-
 }  // namespace
 
 Site::Site(const config::Node& self, Vitals vitals, tunnel::NetworkSnapshot network)

@@ -50,6 +50,8 @@ Reading Agent::answer(const Question& question) {
     if (reading.segments.size() == kMaxWatched) break;
     if (const auto segment = station_.node.snapshot(id)) reading.segments.push_back(read_segment(*segment));
   }
+  if (const std::optional<Attempt>& attempt = question.attempt)
+    reading.ruling = station_.node.rule_on(attempt->protocol, attempt->source, attempt->destination, asker_);
   if (question.reserve) {
     reading.refusal = obey(question, reading.echoes);
     read_node(reading);

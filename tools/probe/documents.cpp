@@ -7,8 +7,10 @@
 #include <boost/json/value.hpp>
 
 #include "tools/control/paths_json.hpp"
+#include "tools/control/reports.hpp"
 #include "tools/control/seal_json.hpp"
 #include "tools/control/transport_json.hpp"
+#include "tools/probe/attempt_json.hpp"
 #include "tools/probe/verdict.hpp"
 
 namespace shortpipe::tools::probe {
@@ -55,6 +57,7 @@ json::object describe_hop(const TracedPath& trace, size_t place) {
       {"to", far.name},
       {"segment", far.label.empty() ? nullptr : json::value(far.label)},
       {"metered", far.metered},
+      {"file", far.file_digest ? json::value(version_of_file(*far.file_digest)) : nullptr},
       {"state", place < trace.reached ? "up" : "unknown"},
       {"error", far.failure ? json::value(*far.failure) : nullptr},
       {"echo_ms", far.round_trips.empty() ? nullptr : milliseconds(std::ranges::min(far.round_trips))},
@@ -152,7 +155,7 @@ json::array older_nodes(bool far_edge_bonds, const std::string& far_edge) {
 
 std::string describe_trace(const TraceResult& trace) {
   const TracedPath& first = trace.paths.at(0);
-  if (first.stops.size() == 1) {
+  if (first.stops.size() == 1 && !trace.attempt) {
     return describe_failure(fmt::format("the network file has no segments that lead from {} to {}",
                                         first.stops[0].name, trace.destination));
   }
@@ -161,6 +164,12 @@ std::string describe_trace(const TraceResult& trace) {
                         {"reachable", first.reached == first.stops.size()},
                         {"hops", describe_hops(first)}};
   document = with(trace.seal, std::move(document));
+  document["file"] = version_of_file(first.stops[0].file_digest.value());
+  if (trace.attempt) {
+    json::object attempt = describe_attempt(trace);
+    document["reachable"] = attempt.at("stops_at").is_null();
+    document["conversation"] = std::move(attempt);
+  }
   if (!trace.of_bond) return json::serialize(document);
   json::array paths;
   for (const TracedPath& path : trace.paths) {

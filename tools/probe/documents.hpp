@@ -15,6 +15,7 @@ struct TracedPath {
     std::vector<Duration> round_trips;
     Reading reading;
     std::optional<std::string> failure;
+    std::optional<uint64_t> file_digest;
   };
 
   std::vector<Stop> stops;  // this node is the first
@@ -29,6 +30,8 @@ struct TraceResult {
   bool far_edge_bonds = true;        // or was not asked to
   std::vector<TracedPath> paths;     // one, unless it is of a bond
   std::optional<tunnel::Seal> seal;  // on the longest of those that are up
+  std::optional<Attempt> attempt;    // if it is of an address
+  tunnel::Ruling ruling;             // this node's, on that
 };
 
 struct SpeedtestResult {

@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "tunnel/wire/ids.hpp"
-#include "tunnel/wire/transport_state.hpp"
+#include "tunnel/snapshot.hpp"
 
 // What probes say to each other, and their bounds. docs/measuring.md explains them.
 namespace shortpipe::tools::probe {
@@ -29,6 +28,15 @@ inline constexpr size_t kMaxPathReadings = 32;
 
 inline constexpr Duration kLongestTest = 10min;
 
+// A conversation that a host of the asker might start.
+struct Attempt {
+  uint8_t protocol = 0;
+  Endpoint source;
+  Endpoint destination;  // with no port, no rule for a port matches
+
+  void fields(auto& io) { io(protocol, source, destination); }
+};
+
 // Each question states all that its asker wants, and replaces the one before. An empty one is an echo.
 struct Question {
   std::vector<tunnel::SegmentId> watch;  // segments to report on; two at most
@@ -36,10 +44,12 @@ struct Question {
   std::vector<tunnel::SegmentId> route;  // send an echo along this; needs `reserve`
   bool load = false;                     // and send to the sink at its end, as fast as it goes
   bool bonded = false;                   // over every path to that node, and report on each
+  std::optional<Attempt> attempt;        // say what becomes of it here
 
   void fields(auto& io) {
     io(watch, reserve, route, load);
-    if (io.is_reading() || bonded) io.optional(bonded);
+    if (io.is_reading() || bonded || attempt) io.optional(bonded);
+    if (io.is_reading() || attempt) io.optional(attempt);
   }
 };
 
@@ -91,8 +101,9 @@ struct Reading {
   Bytes shed;
   Bytes held;
   Bytes memory;
-  std::vector<Duration> echoes;    // that came back since the last reading
-  std::vector<PathReading> paths;  // to the sink, with `bonded`
+  std::vector<Duration> echoes;          // that came back since the last reading
+  std::vector<PathReading> paths;        // to the sink, with `bonded`
+  std::optional<tunnel::Ruling> ruling;  // on the attempt
 
   const SegmentReading* find(tunnel::SegmentId id) const {
     const auto found = std::ranges::find(segments, id, &SegmentReading::id);
@@ -100,7 +111,8 @@ struct Reading {
   }
   void fields(auto& io) {
     io(refusal, segments, clock_us, running_us, waiting_us, sunk, shed, held, memory, echoes);
-    if (io.is_reading() || !paths.empty()) io.optional(paths);
+    if (io.is_reading() || !paths.empty() || ruling) io.optional(paths);
+    if (io.is_reading() || ruling) io.optional(ruling);
   }
 };
 

@@ -1,9 +1,11 @@
 #include "tools/probe/probes.hpp"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "config/values.hpp"
 #include "tools/probe/run_length.hpp"
 #include "tools/probe/speedtest.hpp"
 #include "tools/probe/trace.hpp"
@@ -74,12 +76,44 @@ std::unique_ptr<Job> Probes::start(std::string_view request, Reply& reply) {
   const Paths paths = command.ends_with(kOfBond) ? Paths::kBond : Paths::kBest;
   if (paths == Paths::kBond) command.remove_suffix(kOfBond.size());
   try {
+    if (command == "trace-to") return start_address_trace(request, reply);
     if (command == "trace") return std::make_unique<Trace>(station_, reply, other_node(request), paths);
     return command == "speedtest" ? start_speedtest(request, paths, reply) : nullptr;
   } catch (const InputError& error) {
     reply.finish(describe_bad_input(error.what()));
     return std::make_unique<Job>();
   }
+}
+
+// An address for a host behind this node.
+static IpAddress own_source(const tunnel::Settings& settings, Family family) {
+  for (const Prefix& prefix :
+       std::ranges::find(settings.nodes, settings.self, &tunnel::Settings::Node::name)->prefixes) {
+    if (prefix.address.family == family) return likely_hosts(prefix).at(0);
+  }
+  throw InputError(fmt::format("{} has no IPv{} `ip` or subnet, so no such traffic enters there",
+                               settings.self, static_cast<int>(family)));
+}
+
+// PROTOCOL SOURCE DESTINATION, where the source may be `-`.
+std::unique_ptr<Job> Probes::start_address_trace(std::string_view arguments, Reply& reply) {
+  const tunnel::Settings& settings = station_.node.settings();
+  const uint8_t protocol = config::parse_protocol(take_word(arguments)).at(0);
+  const std::string_view from = take_word(arguments);
+  if (std::ranges::count(settings.nodes, arguments, &tunnel::Settings::Node::name) > 0)
+    return std::make_unique<Trace>(station_, reply, other_node(arguments), Paths::kBest);
+
+  const HostPort to = config::parse_host_port(arguments, 0);
+  const IpAddress destination = config::parse_ip(to.host);
+  const IpAddress source = from == "-" ? own_source(settings, destination.family) : config::parse_ip(from);
+  if (source.family != destination.family)
+    throw InputError("--from: give an address of the destination's family");
+  constexpr uint16_t kEphemeralPort = 49152;
+  const bool is_icmp6 = protocol == IPPROTO_ICMP && !destination.is_v4();
+  return std::make_unique<Trace>(
+      station_, reply,
+      Attempt{
+          is_icmp6 ? uint8_t{IPPROTO_ICMPV6} : protocol, {source, kEphemeralPort}, {destination, to.port}});
 }
 
 std::unique_ptr<Job> Probes::start_speedtest(std::string_view arguments, Paths paths, Reply& reply) {

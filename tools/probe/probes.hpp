@@ -24,6 +24,7 @@ class Probes {
   class Caller;
 
   tunnel::NodeId other_node(std::string_view name) const;
+  std::unique_ptr<Job> start_address_trace(std::string_view arguments, Reply& reply);
   std::unique_ptr<Job> start_speedtest(std::string_view arguments, Paths paths, Reply& reply);
 
   probe::Station station_;

@@ -1,6 +1,7 @@
 #include "tools/probe/trace.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace shortpipe::tools::probe {
 
@@ -19,11 +20,37 @@ Trace::Trace(Station& station, Reply& reply, tunnel::NodeId destination, Paths p
   } else {
     add_path(station, steps_to(station.node, destination));
   }
+  start(station, destination, network);
+}
+
+Trace::Trace(Station& station, Reply& reply, const Attempt& attempt) : reply_(reply), timer_(station.loop) {
+  tunnel::Node& node = station.node;
+  result_.attempt = attempt;
+  const tunnel::Ruling& ruling = result_.ruling =
+      node.rule_on(attempt.protocol, attempt.source, attempt.destination, node.id());
+  const tunnel::NodeId destination = ruling.exit.value_or(node.id());
+  result_.destination = node.name_of(destination);
+  if (ruling.verdict != tunnel::Ruling::kCarried || destination == node.id()) {
+    add_path(station, {});
+  } else {
+    add_path(station, ruling.route ? steps_along(*ruling.route, node.follow(*ruling.route).nodes)
+                                   : steps_to(node, destination));
+  }
+  start(station, destination, node.network());
+}
+
+void Trace::start(Station& station, tunnel::NodeId destination, const tunnel::NetworkSnapshot& network) {
+  std::map<tunnel::NodeId, uint64_t> files{{station.node.id(), station.node.settings().file_digest}};
+  for (const tunnel::PeerSnapshot& peer : station.node.peers()) files[peer.id] = peer.file_digest;
   const PathNames names(network);
   for (TracedPath& path : result_.paths) {
     path.use.to = result_.destination;
     path.use.path = names.follow(path.stops[0].name, path.use.route);
-    for (TracedPath::Stop& stop : path.stops) stop.metered = names.is_metered(stop.segment);
+    for (TracedPath::Stop& stop : path.stops) {
+      stop.metered = names.is_metered(stop.segment);
+      if (const auto file = files.find(tunnel::node_id(stop.name)); file != files.end())
+        stop.file_digest = file->second;
+    }
     if (path.use.up && !path.use.route.empty() && (!result_.seal || path.use.route.size() > 1))
       result_.seal = station.node.seal_on(path.use.route, destination);
   }
@@ -93,6 +120,7 @@ bool Trace::ask(TracedPath& path, std::list<Contact>& contacts) const {
       Question question;
       if (place > 1) question.watch.push_back(stop.segment);
       if (place < stops.size()) question.watch.push_back(stops[place].segment);
+      if (place == stops.size() && place > 1) question.attempt = result_.attempt;
       contact.ask(question);
     }
     if (stop.round_trips.size() == kQuestions) continue;

@@ -14,8 +14,11 @@ namespace shortpipe::tools::probe {
 class Trace : public Job {
  public:
   Trace(Station& station, Reply& reply, tunnel::NodeId destination, Paths paths);
+  // To the node that serves its destination, which is asked what it would do with it.
+  Trace(Station& station, Reply& reply, const Attempt& attempt);
 
  private:
+  void start(Station& station, tunnel::NodeId destination, const tunnel::NetworkSnapshot& network);
   void add_bond(Station& station, tunnel::NodeId destination, const tunnel::NetworkSnapshot& network);
   TracedPath& add_path(Station& station, const std::vector<Step>& steps);
   void tick();

@@ -89,7 +89,10 @@ void Flow::receive(Frame frame) {
       return sender_.on_arrived(frame);
     case FrameType::kOpened:
     case FrameType::kAck:
-      if (const auto grant = decode<Grant>(frame.body)) sender_.on_grant(grant->window);
+      if (const auto grant = decode<Grant>(frame.body)) {
+        sender_.on_grant(grant->window);
+        gauge_.hear(grant->limits);
+      }
       sender_.on_ack(frame.position, frame.has(kFinished));
       // The probe may end the flow here, before this edge has learnt that its last ACK was lost.
       if (frame.has(kProbe) && is_established(state_) && receiver_.done()) receiver_.acknowledge();
@@ -192,6 +195,9 @@ void Flow::relay(bool late) {
   receiver_.deliver(*leg_);
   if (leg_->failure()) return;
   sender_.pump(leg_.get());
+  gauge_.note(channel_.context.now,
+              !sender_.buffer().has_unsent() && (sender_.end() != Leg::End::kNotYet || !leg_->readable()),
+              receiver_.buffer().has_next());
   if (receiver_.owes_ack() && (late || receiver_.ack_is_urgent())) receiver_.acknowledge();
   if (!sender_.done() || !receiver_.done()) return;
   leg_->close();
@@ -228,6 +234,9 @@ bool Flow::review() {
     resume();
     return true;
   }
+  if (state_ == kOpen && leg_->connected() &&
+      gauge_.judge(channel_, *leg_, {sender_.buffer().acknowledged()}, {receiver_.buffer().delivered()}))
+    receiver_.acknowledge();
   // A full queue drops an OPEN, or its refusal, and tells nobody. The wait doubles.
   const Duration wait = std::max<Duration>(open_sent_at_ - started_, 500ms + 2 * channel_.route->horizon());
   if (awaits_answer(state_) && route.up && channel_.context.now - open_sent_at_ > wait) send_open();
@@ -292,25 +301,30 @@ void Flow::abort(Cause cause) {
 
 FlowSnapshot Flow::snapshot() const {
   const RouteState& route = channel_.route->state();
-  return {.key = channel_.id.hash(),
-          .is_origin = is_origin_,
-          .source = request_.source,
-          .destination = request_.destination,
-          .forward = request_.forward,
-          .route = channel_.route->segments(),
-          .nodes = route.nodes,
-          .has_route = route.up,
-          .state = state_,
-          .is_half_closed = receiver_.done() || sender_.end() == Leg::End::kFinished,
-          .age = channel_.context.now - started_,
-          .sent = {sender_.buffer().acknowledged()},
-          .received = {receiver_.buffer().delivered()},
-          .buffered = {sender_.buffer().held() + receiver_.buffer().held()},
-          .outcome = outcome_.value_or(FlowOutcome()),
-          .paths = channel_.bond ? channel_.bond->kind : Paths::kBest,
-          .shares = shares(),
-          .seal = channel_.bond ? channel_.sealing.seal_with(channel_.edge)
-                                : channel_.sealing.seal_on(channel_.route->segments(), channel_.edge)};
+  FlowSnapshot taken{.key = channel_.id.hash(),
+                     .is_origin = is_origin_,
+                     .source = request_.source,
+                     .destination = request_.destination,
+                     .forward = request_.forward,
+                     .route = channel_.route->segments(),
+                     .nodes = route.nodes,
+                     .has_route = route.up,
+                     .state = state_,
+                     .is_half_closed = receiver_.done() || sender_.end() == Leg::End::kFinished,
+                     .age = channel_.context.now - started_,
+                     .sent = {sender_.buffer().acknowledged()},
+                     .received = {receiver_.buffer().delivered()},
+                     .buffered = {sender_.buffer().held() + receiver_.buffer().held()},
+                     .outcome = outcome_.value_or(FlowOutcome()),
+                     .paths = channel_.bond ? channel_.bond->kind : Paths::kBest,
+                     .shares = shares(),
+                     .seal = channel_.bond
+                                 ? channel_.sealing.seal_with(channel_.edge)
+                                 : channel_.sealing.seal_on(channel_.route->segments(), channel_.edge),
+                     .target = request_.target,
+                     .traffic_class = channel_.account.traffic_class};
+  gauge_.report(channel_, taken);
+  return taken;
 }
 
 std::vector<PathShare> Flow::shares() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tunnel/flow/gauge.hpp"
 #include "tunnel/flow/receiver.hpp"
 #include "tunnel/flow/sender.hpp"
 #include "tunnel/snapshot.hpp"
@@ -78,7 +79,8 @@ class Flow {
   std::unique_ptr<Leg> leg_;
   Open request_;
   Sender sender_{channel_};
-  Receiver receiver_{channel_};
+  Gauge gauge_{channel_.context.now};
+  Receiver receiver_{channel_, gauge_.own()};
   Rest rest_;
   Time started_;
   Time open_sent_at_;

@@ -50,6 +50,7 @@ void Flow::carry_over(auto& io) {
 
 void Flow::resume_from(Reader& in, std::unique_ptr<Leg> leg, Open request) {
   carry_over(in);
+  gauge_.start_from({sender_.buffer().acknowledged()}, {receiver_.buffer().delivered()});
   leg_ = std::move(leg);
   request_ = std::move(request);
   // No route has this, so the flow repeats everything once its route is up.

@@ -43,6 +43,13 @@ class Leg {
   virtual size_t unacknowledged() const = 0;
   virtual void close() = 0;
 
+  // Since it connected.
+  struct Health {
+    uint32_t arrived_out_of_order = 0;
+    Duration window_closed_for{};  // by the end host
+  };
+  virtual Health health() const { return {}; }
+
   // What `Host::take_over` needs to go on with it in another process. Empty if that cannot be done.
   virtual std::vector<uint8_t> describe(ParcelWriter& /*parcel*/) { return {}; }
 

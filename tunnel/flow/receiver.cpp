@@ -56,7 +56,7 @@ void Receiver::acknowledge(uint8_t flags) {
   done_acknowledged_ = done_;
   granted_ = window();
   channel_.send(FrameType::kAck, acknowledged_, flags | (done_ ? kFinished : 0),
-                encode(Grant{granted_}, channel_.context.memory));
+                encode(Grant{granted_, limits_}, channel_.context.memory));
 }
 
 void Receiver::report_arrivals(bool late) {

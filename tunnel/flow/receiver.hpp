@@ -10,7 +10,8 @@ namespace shortpipe::tunnel {
 // The half of a flow that writes what arrives to the leg, and acknowledges what the leg has taken.
 class Receiver {
  public:
-  explicit Receiver(const Channel& channel) : channel_(channel) {}
+  // Each ACK tells `limits` as they then are.
+  Receiver(const Channel& channel, const Limits& limits) : channel_(channel), limits_(limits) {}
 
   void on_data(Frame frame);
   void on_fin(uint64_t size) { size_ = size; }
@@ -40,6 +41,7 @@ class Receiver {
 
  private:
   const Channel& channel_;
+  const Limits& limits_;
   ReceiveBuffer buffer_;
   std::unique_ptr<Arrivals> arrivals_;
   FadingSum recently_delivered_;

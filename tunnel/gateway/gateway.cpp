@@ -54,7 +54,8 @@ void Gateway::start(const IpPacket& packet, const Place& exits) {
   const uint64_t label = label_of(packet.tuple);
   const NodeId exit = sites_.pick(exits, label);
   // An ICMP error starts nothing. It may be about a split flow, whose packets were never seen here.
-  const Treatment treatment = packet.quoted ? Treatment() : apply_rules(rules_, packet, router_, exit);
+  const Treatment treatment =
+      packet.quoted ? Treatment() : apply_rules(rules_, Opener::of(packet), router_, exit);
   if (treatment.mode == Mode::kReject && !rules_.admit(Opener::of(packet), router_.self()))
     return answer_host(packet, Cause::kRefused);
   if (treatment.mode == Mode::kSplit && packet.is_syn() && packet.hop_limit > kLongestTrace) {
@@ -112,8 +113,8 @@ const std::optional<Route>& Gateway::route_of(Conversation& conversation) {
 void Gateway::carry(const IpPacket& packet, Conversation& conversation) {
   // Calls often begin unmarked, while they look for a path.
   if (!conversation.is_reply && !packet.quoted && !packet.is_later_fragment &&
-      std::exchange(conversation.dscp, packet.dscp) != packet.dscp) {
-    const Treatment treatment = apply_rules(rules_, packet, router_, conversation.exit);
+      std::exchange(conversation.dscp, packet.dscp) != packet.dscp && !is_of_forward(packet.tuple)) {
+    const Treatment treatment = apply_rules(rules_, Opener::of(packet), router_, conversation.exit);
     conversation.account.traffic_class = treatment.traffic_class;
     if (treatment.paths != conversation.paths || !conversation.choice) choose_paths(conversation, treatment);
   }
@@ -183,10 +184,37 @@ void Gateway::refuse(const IpPacket& packet, Cause cause, uint64_t& counter) {
 }
 
 void Gateway::answer_host(const IpPacket& packet, Cause cause) {
+  if (is_of_forward(packet.tuple)) return;
   const auto own = std::ranges::find(own_ips_, packet.tuple.source.address.family, &IpAddress::family);
   const std::vector<uint8_t> answer =
       make_refusal(packet, cause, own != own_ips_.end() ? std::optional(*own) : std::nullopt);
   if (!answer.empty()) host_.deliver(answer);
+}
+
+Ruling Gateway::rule_on(const Opener& opener, NodeId entry) {
+  const IpAddress& source = opener.tuple.source.address;
+  const IpAddress& destination = opener.tuple.destination.address;
+  const bool enters_here = entry == router_.self();
+  const Place& exits = addresses_.exits_for(destination);
+  if (enters_here && exits.nodes.empty()) return {Ruling::kNotItsDestination};
+  const NodeId exit = enters_here && !exits.has(entry) ? sites_.pick(exits, 0) : router_.self();
+  if (!addresses_.owners_of(source).has(entry)) return {.verdict = Ruling::kNotItsSource, .exit = exit};
+  if (!addresses_.may_start(entry, source, exit, destination)) return {Ruling::kNotItsDestination};
+
+  const Treatment treatment = apply_rules(rules_, opener, router_, exit);
+  Ruling ruling{.mode = opener.tuple.protocol == kTcp ? treatment.mode : Mode::kTunnel,
+                .traffic_class = context_.class_of(treatment.traffic_class).name,
+                .paths = treatment.paths,
+                .exit = exit};
+  for (const Rule& rule : rules_.all()) {
+    if (!rules_.matches(rule, opener)) continue;
+    const auto line = static_cast<uint32_t>(rule.written_at.line);
+    if (treatment.mode == Mode::kReject && rule.mode)
+      return {.verdict = Ruling::kRejected, .mode = Mode::kReject, .lines = {line}, .exit = exit};
+    ruling.lines.push_back(line);
+  }
+  if (exit != router_.self()) ruling.route = router_.pick(exit, treatment.chain);
+  return ruling;
 }
 
 void Gateway::describe(ParcelWriter& parcel) const {

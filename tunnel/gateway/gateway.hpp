@@ -36,6 +36,13 @@ class Gateway {
   // The node's own addresses, from which it reports what a router would, such as a missing path.
   void report_errors_from(std::vector<IpAddress> ips) { own_ips_ = std::move(ips); }
 
+  // For UDP forwards.
+  void send_datagram(const DatagramKey& key, ByteView payload, NodeId exit, const Treatment& treatment);
+  void answer_datagram(const DatagramKey& key, ByteView payload);
+  uint64_t list_datagrams(uint64_t cursor, std::vector<FlowSnapshot>& flows);
+
+  Ruling rule_on(const Opener& opener, NodeId entry);
+
   void describe(ParcelWriter& parcel) const;
   void resume(const Record& record);
 
@@ -43,6 +50,9 @@ class Gateway {
   // `holders` counts the edges of the site that have had the packet, this one too.
   void take(const IpPacket& packet, uint64_t holders);
   bool pass_to_partner(const IpPacket& packet, uint64_t holders);
+  static bool is_of_forward(const Tuple& tuple);
+  void carry_datagram(const Tuple& tuple, ByteView payload, Conversation& conversation);
+  void deliver_datagram(const IpPacket& packet, const Frame& frame);
   void from_partner(const Frame& frame);
   void note_orphan(const Flow& flow);
   void probe_orphans();

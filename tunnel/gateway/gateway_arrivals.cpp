@@ -10,7 +10,7 @@ void Gateway::from_chain(const Frame& frame) {
   const ByteView body = frame.body.view();
   const size_t number_size = frame.has(kDuplicated) ? std::min(body.size(), Copies::kNumberSize) : 0;
   const std::optional<IpPacket> packet = IpPacket::parse(body.first(body.size() - number_size));
-  if (!packet || !may_pass(*packet, frame.flow.origin, router_.self())) {
+  if (!packet || !(is_of_forward(packet->tuple) || may_pass(*packet, frame.flow.origin, router_.self()))) {
     ++context_.counters.spoofed;
     return;
   }
@@ -18,6 +18,7 @@ void Gateway::from_chain(const Frame& frame) {
     ++context_.counters.copies_dropped;
     return;
   }
+  if (is_of_forward(packet->tuple)) return deliver_datagram(*packet, frame);
   if (reset_orphan(*packet, frame)) return;
   if (!admit(*packet, frame.flow.origin)) return send_refusal(*packet, frame);
   if (!packet->quoted && !packet->is_later_fragment) prepare_reply(*packet, frame);
@@ -84,9 +85,10 @@ void Gateway::prepare_reply(const IpPacket& packet, const Frame& frame) {
                                              : Paths::kBest;
   if (std::exchange(reply->paths, paths) == paths) return;
   // It picks its own two, since the other edge may send nothing more.
-  reply->choice = paths == Paths::kDuplicate
-                      ? router_.choice(origin, apply_rules(rules_, packet, router_, origin).chain, paths)
-                      : nullptr;
+  reply->choice =
+      paths == Paths::kDuplicate
+          ? router_.choice(origin, apply_rules(rules_, Opener::of(packet), router_, origin).chain, paths)
+          : nullptr;
 }
 
 }  // namespace shortpipe::tunnel

@@ -4,11 +4,11 @@
 
 namespace shortpipe::tunnel {
 
-Treatment apply_rules(const Rules& rules, const IpPacket& first, const Router& router, NodeId exit) {
+Treatment apply_rules(const Rules& rules, const Opener& first, const Router& router, NodeId exit) {
   Treatment treatment;
   // Backwards, so that the earlier rule has the last word.
   for (const Rule& rule : std::views::reverse(rules.all())) {
-    if (!rules.matches(rule, Opener::of(first))) continue;
+    if (!rules.matches(rule, first)) continue;
     treatment.mode = rule.mode.value_or(treatment.mode);
     treatment.opening = rule.open.value_or(treatment.opening);
     treatment.paths = rule.paths.value_or(treatment.paths);

@@ -15,6 +15,6 @@ struct Treatment {
 
 // How to carry the conversation that `first` starts. Each setting comes from the first matching rule that has
 // it.
-Treatment apply_rules(const Rules& rules, const IpPacket& first, const Router& router, NodeId exit);
+Treatment apply_rules(const Rules& rules, const Opener& first, const Router& router, NodeId exit);
 
 }  // namespace shortpipe::tunnel

@@ -55,7 +55,7 @@ NodeState Announcer::next_state() {
           settings.incarnation,
           settings.started,
           ++sequence_,
-          {capability_record(self_, context_.capabilities())},
+          {capability_record(self_, context_.capabilities(), settings.release.packed())},
           context_.leaving,
           settings.file_digest};
 }

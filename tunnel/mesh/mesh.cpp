@@ -85,6 +85,7 @@ bool Mesh::receive_datagram(Segment& from, ByteView datagram, std::vector<Frame>
 bool Mesh::dispatch(Segment& from, std::vector<Frame>& arrived) {
   bool valid = true;
   for (Frame& frame : ready_) {
+    if (frame.carries_payload()) from.inflow().add(frame);
     const bool asks_to_measure = frame.type == FrameType::kMeasure && !frame.route.empty();
     if (asks_to_measure) from.find_rate();
     if (frame.route.empty()) {

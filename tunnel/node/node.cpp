@@ -105,6 +105,20 @@ void Node::open_along(std::unique_ptr<Leg> client, const Route& route, Open requ
   parts_->flows.open_along(std::move(client), route, std::move(request));
 }
 
+void Node::send_datagram(const DatagramKey& key, ByteView payload, NodeId exit, const Chain* preferred,
+                         ClassId traffic_class, Paths paths) {
+  parts_->gateway.send_datagram(key, payload, exit,
+                                {.chain = preferred, .traffic_class = traffic_class, .paths = paths});
+}
+
+void Node::answer_datagram(const DatagramKey& key, ByteView payload) {
+  parts_->gateway.answer_datagram(key, payload);
+}
+
+Ruling Node::rule_on(uint8_t protocol, const Endpoint& source, const Endpoint& destination, NodeId entry) {
+  return parts_->gateway.rule_on({{protocol, source, destination}, destination.port != 0}, entry);
+}
+
 void Node::reconfigure(Configuration configuration) {
   Context& context = parts_->context;
   context.settings = std::move(configuration.settings);
@@ -130,6 +144,10 @@ bool Node::is_leaving() const { return parts_->context.leaving; }
 NodeId Node::id() const { return parts_->mesh.router().self(); }
 
 std::string Node::name_of(NodeId node) const { return parts_->mesh.router().name_of(node); }
+
+std::string Node::name_of(ClassId traffic_class) const {
+  return parts_->context.class_of(traffic_class).name;
+}
 
 std::string Node::label_of(SegmentId segment) const { return parts_->mesh.router().label_of(segment); }
 

@@ -60,6 +60,13 @@ class Node {
   // The same, on exactly this route for all of its life.
   void open_along(std::unique_ptr<Leg> client, const Route& route, Open request);
 
+  // A UDP forward's, from its client and from its target. The exit may be a site.
+  void send_datagram(const DatagramKey& key, ByteView payload, NodeId exit, const Chain* preferred,
+                     ClassId traffic_class, Paths paths);
+  void answer_datagram(const DatagramKey& key, ByteView payload);
+  // What would become of a conversation that enters at `entry`, which may be this node.
+  Ruling rule_on(uint8_t protocol, const Endpoint& source, const Endpoint& destination, NodeId entry);
+
   // Of the same process. The lanes of segments that are gone must have been detached.
   void reconfigure(Configuration configuration);
   // It takes no new flows from now on, and other edges route around it.
@@ -78,6 +85,8 @@ class Node {
   std::optional<SegmentSnapshot> snapshot(SegmentId segment) const;
   std::vector<PeerSnapshot> peers() const;
   NetworkSnapshot network() const;
+  // What each node that can be reached has last said, this one too.
+  std::vector<NodeState> announcements() const;
   FlowPage flows(uint64_t cursor = 0) const;
 
   const Time& now() const;
@@ -85,6 +94,7 @@ class Node {
   bool is_leaving() const;
   NodeId id() const;
   std::string name_of(NodeId node) const;
+  std::string name_of(ClassId traffic_class) const;
   // A segment's `name`, or nothing.
   std::string label_of(SegmentId segment) const;
   // The route that a new flow would take.

@@ -99,6 +99,23 @@ NetworkSnapshot Node::network() const {
   return taken;
 }
 
-FlowPage Node::flows(uint64_t cursor) const { return parts_->flows.list(cursor); }
+std::vector<NodeState> Node::announcements() const {
+  std::vector<NodeState> states;
+  for (const auto& [node, state] : parts_->mesh.topology().states()) {
+    if (node == id() || parts_->mesh.router().reaches(node)) states.push_back(state);
+  }
+  return states;
+}
+
+// The conversations of UDP forwards follow the flows.
+FlowPage Node::flows(uint64_t cursor) const {
+  constexpr uint64_t kOfDatagrams = uint64_t{1} << 63;
+  FlowPage page = cursor < kOfDatagrams ? parts_->flows.list(cursor) : FlowPage();
+  if (page.next != 0) return page;
+  const uint64_t next =
+      parts_->gateway.list_datagrams(cursor < kOfDatagrams ? 0 : cursor - kOfDatagrams, page.flows);
+  page.next = next != 0 ? next + kOfDatagrams : 0;
+  return page;
+}
 
 }  // namespace shortpipe::tunnel

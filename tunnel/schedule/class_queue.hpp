@@ -36,6 +36,7 @@ class ClassQueue {
   }
 
   bool is_owed(Time now) const { return min > Rate() && guaranteed_.allows(now); }
+  bool is_at_ceiling() const { return max && sending_ > *max * 0.85; }
   // When its ceiling next lets it send.
   Time open_at() const { return max ? ceiling_.paid_at() : Time(); }
 

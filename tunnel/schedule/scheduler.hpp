@@ -63,6 +63,7 @@ class Scheduler {
   // The most that should go in one frame, if a rate makes a larger one hold up the frames behind it.
   std::optional<size_t> frame_limit(const Account& account) const;
   bool has_ceiling(const Account& account) const { return class_of(account).max.has_value(); }
+  bool is_at_ceiling(const Account& account) const { return class_of(account).is_at_ceiling(); }
   // For a frame that leaves by another segment of its bond, so that shares and ceilings hold for the sum.
   void charge_for_bond(const Account& account, size_t body_size);
   // As in FairQueue.

@@ -50,7 +50,8 @@ std::optional<std::string> Segment::attach(Lane& lane, const Hello& hello) {
   if (&carrier == &tcp_ && !tcp_.up()) tcp_up_at_ = context_.now;
   carrier.attach(slot, lane);
   if (quic_.up()) quic_trouble_.clear();
-  tuner_.observe_round_trip(context_.now, slot.counters.rtt);
+  if (hello.lane == kExpressLane) quickest_heartbeat_.reset();
+  if (!settings_.has_proxy) tuner_.observe_round_trip(context_.now, slot.counters.rtt);
   health_.on_new_lane(context_.now);
   choose_transport();
   apply_choices();
@@ -196,8 +197,10 @@ bool Segment::receive(Frame frame, std::vector<Frame>& ready) {
     case FrameType::kPong: {
       const auto clock = clock_of(context_.now);
       if (frame.position > clock) return false;
-      tuner_.observe_round_trip(context_.now, Duration(clock - frame.position));
-      queue_watch_.on_answer(context_.now, Duration(clock - frame.position));
+      const Duration rtt(clock - frame.position);
+      quickest_heartbeat_ = std::min(rtt, quickest_heartbeat_.value_or(rtt));
+      tuner_.observe_round_trip(context_.now, rtt);
+      queue_watch_.on_answer(context_.now, rtt);
       tcp_.on_pong(frame.position);
       return true;
     }
@@ -272,6 +275,8 @@ void Segment::check_lanes() {
 void Segment::measure() {
   Sample sample{.interval = context_.now - std::exchange(measured_at_, context_.now)};
   for (Carrier* carrier : carriers_) carrier->measure(sample);
+  // The kernel sees only as far as the proxy. A heartbeat that met a loss would pass for a queue.
+  if (settings_.has_proxy) sample.rtt = std::max(sample.rtt, quickest_heartbeat_.value_or(0s));
   sample.backlogged = backlogged_;
   sample.shaped = shaped_;
   tuner_.observe(context_.now, sample);
@@ -279,6 +284,7 @@ void Segment::measure() {
   overhead_ = sample.overhead / sample.interval;
   inform_queue();
   queue_.tick();
+  inflow_.tick(context_.now);
 }
 
 void Segment::inform_queue() {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tunnel/segment/inflow.hpp"
 #include "tunnel/segment/queue_watch.hpp"
 #include "tunnel/segment/quic_carrier.hpp"
 #include "tunnel/segment/rate_finder.hpp"
@@ -68,6 +69,7 @@ class Segment {
   // With no lane, the frame is dropped; the edges send it again when they learn that the segment is back.
   void push(Frame frame);
   Scheduler& queue() { return queue_; }
+  Inflow& inflow() { return inflow_; }
   std::optional<Time> deadline() const;
   // Hands frames to the lanes that have room, and names this node's flows whose queue got shorter.
   void transmit(std::vector<FlowId>& served);
@@ -125,6 +127,8 @@ class Segment {
   TransportTuner transport_tuner_;
   RateFinder rate_finder_;
   QueueWatch queue_watch_;
+  Inflow inflow_;
+  std::optional<Duration> quickest_heartbeat_;  // on this express lane
   Time measured_at_;
   Rate overhead_;
 

@@ -67,7 +67,8 @@ SegmentSnapshot Segment::snapshot() const {
           .sharing = queue_.report(),
           .metered = is_metered(),
           .wire_sent = tcp_.wire_sent() + quic_.wire_sent(),
-          .wire_received = tcp_.wire_received() + quic_.wire_received()};
+          .wire_received = tcp_.wire_received() + quic_.wire_received(),
+          .inflow = inflow_.report(context_)};
 }
 
 bool Segment::take_change() {

@@ -28,6 +28,7 @@ enum Capability : uint32_t {
   kSeals = 64,             // its file does not say `end_to_end: off`
   kHoldsVirtualIp = 128,   // its site's
   kHasYourNamesake = 256,  // only in the HELLO that answers a process whose name a newer one has
+  kTellsLimits = 512,      // of its flows
   // Set by a node on the way, which had to leave out segments that are up.
   kIsCutShort = 1U << 31,
 };
@@ -118,11 +119,12 @@ struct SegmentState {
 
 // A STATE holds its node's capabilities as a segment with this identifier, which is down and leads back to
 // the node. A field at the end would not do: the first release drops those when it sends a STATE again.
-// For the same reason, the node's signature stands in this record's `congestion`.
+// For the same reason, the node's signature stands in this record's `congestion`, and its release in
+// `buffer`.
 inline constexpr SegmentId kCapabilityRecord{0};
 
-inline SegmentState capability_record(NodeId node, uint32_t capabilities) {
-  return {.id = kCapabilityRecord, .peer = node, .breaks = capabilities};
+inline SegmentState capability_record(NodeId node, uint32_t capabilities, uint64_t release = 0) {
+  return {.id = kCapabilityRecord, .peer = node, .breaks = capabilities, .buffer = {release}};
 }
 
 // Flooded to every node.
@@ -151,18 +153,52 @@ struct Open {
   uint8_t dscp = 0;     // of the client's SYN
   Paths paths = Paths::kBest;
   bool keeps_to_nodes = false;  // its other paths must pass the same nodes as this frame
+  HostPort target;              // that a proxy's client has asked for
 
   void fields(auto& io) {
     io(acceptor_incarnation, window, source, destination, forward, dscp);
-    if (io.is_reading() || paths != Paths::kBest) io.optional(paths, keeps_to_nodes);
+    const bool goes_on = io.is_reading() || !target.host.empty();
+    if (goes_on || paths != Paths::kBest) io.optional(paths, keeps_to_nodes);
+    if (goes_on) io.optional(target.host, target.port);
   }
+};
+
+// What holds one direction of a flow back.
+struct Limit {
+  enum Kind : uint8_t {
+    kSendingProgram,
+    kSendingLeg,
+    kClass,
+    kSegment,
+    kMemory,
+    kReceivingLeg,
+    kReceivingProgram
+  };
+
+  Kind kind = kSendingProgram;
+  SegmentId segment{};  // with kClass and kSegment
+
+  bool operator==(const Limit&) const = default;
+};
+
+// What one edge can see of that.
+struct Limits {
+  Limit sending;
+  Limit::Kind receiving = Limit::kSendingProgram;  // which stands for anything before this edge
+
+  void fields(auto& io) { io(sending.kind, sending.segment, receiving); }
+  bool operator==(const Limits&) const = default;
 };
 
 // The body of OPENED and ACK: how far beyond the acknowledged bytes the other edge may send.
 struct Grant {
   Bytes window;
+  Limits limits;
 
-  void fields(auto& io) { io(window); }
+  void fields(auto& io) {
+    io(window);
+    if (io.is_reading() || limits != Limits()) io.optional(limits);
+  }
 };
 
 // Of a stream.

@@ -39,6 +39,9 @@ struct Record {
     kLegListener = 67,
     kClosedLegs = 68,  // bulk: their keys
     kExport = 69,
+    kProxyCaller = 70,
+    kUdpClient = 71,
+    kUdpTarget = 72,
   };
 
   // Both throw std::runtime_error if the record is too short.

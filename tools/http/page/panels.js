@@ -121,18 +121,30 @@ function waysOf({ chain, paths, shares: parts }) {
     html("div", {}, `${paths}: ${format.path(part)} · ${format.percent(bytesOf(part) / total)}`)));
 }
 
+// That of the busier direction.
+function limitOf(flow) {
+  const [first, second] = flow.sending_bps > flow.receiving_bps
+    ? [flow.sending_limit, flow.receiving_limit] : [flow.receiving_limit, flow.sending_limit];
+  return (first ?? second)?.text ?? "";
+}
+
+function destinationOf({ destination, forward, protocol, target }) {
+  if (target) return `${target} by ${forward}`;
+  return forward ? `${protocol === "udp" ? "UDP " : ""}forward ${forward}` : destination;
+}
+
 export function flowTable(flows) {
   if (flows === null) return [remark("Measuring…")];
   if (flows.length === 0) return [remark("None at the moment.")];
   return [table(
     [["Source"], ["Destination"], ["Chain"], ...numbers("Sending", "Receiving", "Sent", "Received", "Age"),
-      ["Sealed"]],
+      ["Sealed"], ["Limited by", "why"]],
     flows.map((flow) => ({
-      cells: [flow.source, flow.forward ? `forward ${flow.forward}` : flow.destination,
+      cells: [flow.source, destinationOf(flow),
         [waysOf(flow), "faint"],
         format.rate(flow.sending_bps), format.rate(flow.receiving_bps),
         format.size(flow.sent_bytes), format.size(flow.received_bytes), format.age(flow.age_s),
-        flow.sealed ? "yes" : ["no", "lossy"]],
+        flow.sealed ? "yes" : ["no", "lossy"], [limitOf(flow), "faint"]],
     })))];
 }
 
@@ -152,14 +164,18 @@ export function shares(node, sharing, available) {
         format.rate(each.sending_bps), format.size(each.backlog_bytes), format.delay(each.delay_ms),
         format.count(each.dropped_packets), format.count(each.marked_packets)],
     })));
-  const hosts = table([["Busiest hosts"], ...numbers("Rate")],
-    sharing.busiest_hosts.map((host) => ({ cells: [host.address, format.rate(host.sending_bps)] })));
+  const rates = (title, items, key) => table([[title], ...numbers("Rate")],
+    items.map((item) => ({ cells: [item[key], format.rate(item.sending_bps)] })));
+  const hosts = ({ busiest_hosts }) => rates("Busiest hosts", busiest_hosts, "address");
   return [
     html("div", { class: "heading" }, html("h2", {}, `Sharing ${node} → ${sharing.to}`),
       html("span", { class: "faint" }, sharing.rate_bps ? `shaped to ${format.rate(sharing.rate_bps)}` : "not shaped")),
     html("div", { class: "charts" }, chart(sharing.age_s, bands,
       { width: available, least: sharing.rate_bps ?? 1e6, format: format.rate, title: "Rate of each class" })),
-    html("div", { class: "beside" }, html("div", { class: "scrolls" }, classes), hosts),
+    html("div", { class: "beside" }, html("div", { class: "scrolls" }, classes), hosts(sharing)),
+    html("div", { class: "heading" }, html("h2", {}, `Sharing ${sharing.to} → ${node}`),
+      html("span", { class: "faint" }, `as it arrives; ${sharing.to} has its backlog and drops`)),
+    html("div", { class: "beside arriving" }, rates("Class", sharing.arriving.classes, "name"), hosts(sharing.arriving)),
   ];
 }
 

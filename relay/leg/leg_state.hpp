@@ -13,6 +13,8 @@ struct LegState {
     kClient,       // behind the TUN
     kServer,       // the same
     kToBeDialled,  // a forward's, whose target has not answered yet
+    kSocksClient,  // a proxy's, which has had no answer yet
+    kHttpClient,
   };
 
   Kind kind = Kind::kPlain;

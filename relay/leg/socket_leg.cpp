@@ -1,4 +1,4 @@
-#include "relay/edge/socket_leg.hpp"
+#include "relay/leg/socket_leg.hpp"
 
 #include <linux/sockios.h>
 #include <netinet/in.h>
@@ -9,6 +9,7 @@
 #include "os/congestion.hpp"
 #include "os/netlink.hpp"
 #include "os/socket.hpp"
+#include "os/tcp_counts.hpp"
 #include "relay/marks.hpp"
 #include "runtime/connector.hpp"
 
@@ -212,6 +213,11 @@ size_t SocketLeg::unacknowledged() const {
   int bytes = 0;
   ioctl(watch_->fd().get(), SIOCOUTQ, &bytes);
   return static_cast<size_t>(bytes);
+}
+
+tunnel::Leg::Health SocketLeg::health() const {
+  const os::TcpCounts counts = os::tcp_counts(socket());
+  return {counts.arrived_out_of_order, counts.window_closed_for};
 }
 
 std::vector<uint8_t> SocketLeg::describe(ParcelWriter& parcel) {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "relay/edge/leg_state.hpp"
 #include "relay/inheritance.hpp"
+#include "relay/leg/leg_state.hpp"
 #include "runtime/loop.hpp"
 #include "tunnel/flow/leg.hpp"
 
@@ -32,6 +32,7 @@ class SocketLeg : public tunnel::Leg {
   void finish_writing() override;
   size_t unacknowledged() const override;
   void close() override;
+  Health health() const override;
   std::vector<uint8_t> describe(tunnel::ParcelWriter& parcel) final;
   // In place of `adopt`.
   void resume(const LegState& state, Inheritance& inheritance);
@@ -45,6 +46,7 @@ class SocketLeg : public tunnel::Leg {
   void await_connection(os::Fd connecting);
   void fail_to_connect(int error);
   bool is_open_in_kernel() const;
+  const os::Fd& socket() const { return watch_.value().fd(); }
 
  private:
   void on_connected(int error);

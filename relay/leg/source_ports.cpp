@@ -1,4 +1,4 @@
-#include "relay/edge/source_ports.hpp"
+#include "relay/leg/source_ports.hpp"
 
 #include <netinet/in.h>
 
