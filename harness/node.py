@@ -100,6 +100,12 @@ class Node(Host):
         eventually(has_taken_over, f"a new process to take {self.name} over")
         assert not old or old.wait(DEADLINE) == 0
 
+    def upgrade(self) -> tuple[int, int]:
+        """Returns the new process, which is no child of this one, and how many flows it has taken."""
+        [(pid, flows)] = re.findall(r"Process (\d+) has taken over, with (\d+) flow", self.cli("upgrade"))
+        self.cleanups.callback(processes.kill_if_alive, os.pidfd_open(int(pid)))
+        return int(pid), int(flows)
+
     def assert_alive(self) -> None:
         assert self.running.poll() is None, f"{self.name} exited with {self.running.returncode}"
 

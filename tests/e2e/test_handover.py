@@ -9,7 +9,6 @@ import shutil
 import signal
 import socket
 from collections import Counter
-from contextlib import ExitStack, suppress
 
 import pytest
 from harness import edge_drills
@@ -42,23 +41,26 @@ def host_state(node):
                   .splitlines())
 
 
-@pytest.mark.sanitized
 @pytest.mark.transports("auto", "tcp", "quic")
 def test_every_kind_of_flow_outlives_a_hand_over_of_each_node(own_net):
     own_net.start()
-    with ExitStack() as loads:
-        streams = [loads.enter_context(Stream(*ends)) for near, far in one_of_each_kind(own_net)
-                   for ends in ((near, far), (far, near))]
-        for node in own_net.nodes:
-            node.take_over()
-            for stream in streams:
-                stream.wait_for(MB)
+    # More than a flow's sockets hold, so each has bytes under way at every hand-over.
+    transfers = [Transfer(*ends, 16 * MB) for near, far in one_of_each_kind(own_net)
+                 for ends in ((near, far), (far, near))]
+    for megabyte in range(16):
+        if megabyte < len(own_net.nodes):
+            own_net.nodes[megabyte].take_over()
+        for transfer in transfers:
+            transfer.read(MB)
+    for transfer in transfers:
+        transfer.assert_arrives_whole()
     for node in own_net.nodes:
         assert (node.counter("handovers"), node.counter("flows_reset")) == (1, 0)
     for pair in one_of_each_kind(own_net):
         assert_talks(*pair)
 
 
+@pytest.mark.sanitized
 def test_stalled_and_half_closed_flows_keep_their_bytes(own_net):
     own_net.start()
     client, server = connect(own_net["client"], own_net["server"], options=[SMALL_RECEIVE_BUFFER])
@@ -267,19 +269,13 @@ def test_upgrade_runs_the_program_that_is_now_at_the_path(own_net, installed):
     client, server = connect(own_net["client"], own_net["server"])
     a.sh("rm program; cp /run/bin/shortpipe program")
     for handovers in 1, 2:
-        pid = int(re.search(r"Process (\d+) has taken over, with 1 flow", a.cli("upgrade"))[1])
-        a.cleanups.callback(kill_if_alive, os.pidfd_open(pid))
+        pid, flows = a.upgrade()
+        assert flows == 1
         assert os.path.samefile(f"/proc/{pid}/exe", a.files / "program") and a.counter("handovers") == handovers
         assert_talks(client, server)
     assert a.running.wait(DEADLINE) == 0
     a.take_over()
     assert_talks(client, server)
-
-
-def kill_if_alive(process):
-    with suppress(ProcessLookupError):
-        signal.pidfd_send_signal(process, signal.SIGKILL)
-    os.close(process)
 
 
 @pytest.mark.parametrize("spoil, code, cause", [

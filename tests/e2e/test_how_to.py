@@ -54,6 +54,8 @@ def type_in(net, host, command):
         host.launch(*words)
         host.wait_until_running()
         eventually(lambda: host.name == "hub" or "hub" in host.status()["reachable"], f"{host.name} to join")
+    elif words == ["shortpipe", "upgrade"]:
+        host.upgrade()
     elif words[0] == "curl" or "trace" in words:
         # A reader takes a moment to type it.
         return eventually(lambda: (it := host.attempt(*words, uid=host.uid)).returncode == 0 and it.stdout, command)

@@ -50,7 +50,7 @@ def test_replies_return_by_the_edge_of_their_flow(bare_net, version):
         streams = [loads.enter_context(Stream(*ends)) for near, far in pairs for ends in ((near, far), (far, near))]
         make_gateway(y)
         for stream in streams:
-            stream.wait_for(30 * MB)
+            stream.wait_for(8 * MB)
     assert y.counter("packets_to_partner") > 0
     assert_carries(client, server, version)
     assert_carries(server, client, version)

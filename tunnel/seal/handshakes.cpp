@@ -26,35 +26,35 @@ Handshakes::Handshakes(Context& context, Mesh& mesh, Sessions& sessions)
 
 Handshakes::~Handshakes() = default;
 
-bool Handshakes::pursue(NodeId id) {
-  const NodeState* state = mesh_.topology().find(id);
-  if (state == nullptr || keyring().keys_of(id).empty() || !mesh_.router().reaches(id)) return false;
-  const Route route = mesh_.router().peek(id).value();
+bool Handshakes::pursue(NodeId edge) {
+  const NodeState* state = mesh_.topology().find(edge);
+  if (state == nullptr || keyring().keys_of(edge).empty() || !mesh_.router().reaches(edge)) return false;
+  const Route route = mesh_.router().peek(edge).value();
   const RouteState path = mesh_.topology().follow(self_, route);
   // A break on the way, or a change at either edge, is a reason to start over at once.
   const uint64_t circumstances = hash_of({path.epoch, state->file_digest, context_.settings.file_digest,
                                           static_cast<uint16_t>(hint_of(keyring().signer().public_key()))});
-  Edge& edge = edges_[id];
-  if (std::exchange(edge.circumstances, circumstances) != circumstances) edge.patience = {};
-  if (context_.now < edge.begun_at + edge.patience) return false;
-  edge.begun_at = context_.now;
-  edge.patience = std::min(std::max(2 * edge.patience, 500ms + 3 * path.transit_time), kLongestPatience);
+  Edge& known = edges_[edge];
+  if (std::exchange(known.circumstances, circumstances) != circumstances) known.patience = {};
+  if (context_.now < known.begun_at + known.patience) return false;
+  known.begun_at = context_.now;
+  known.patience = std::min(std::max(2 * known.patience, 500ms + 3 * path.transit_time), kLongestPatience);
 
-  edge.begun = start(id, {self_, context_.settings.incarnation, ++begun_}, true);
-  edge.begun.terms.incarnation = state->incarnation;
-  edge.begun.tls->decrypt({}, {});
-  send_records(route, edge.begun, Step::kHello);
+  known.begun = start(edge, {self_, context_.settings.incarnation, ++begun_}, true);
+  known.begun.terms.incarnation = state->incarnation;
+  known.begun.tls->decrypt({}, {});
+  send_records(route, known.begun, Step::kHello);
   return true;
 }
 
-void Handshakes::on_success(NodeId id) {
-  Edge& edge = edges_[id];
-  edge.patience = {};
-  edge.has_declined = false;
+void Handshakes::on_success(NodeId edge) {
+  Edge& known = edges_[edge];
+  known.patience = {};
+  known.has_declined = false;
 }
 
-bool Handshakes::was_declined(NodeId id) const {
-  const auto found = edges_.find(id);
+bool Handshakes::was_declined(NodeId edge) const {
+  const auto found = edges_.find(edge);
   return found != edges_.end() && found->second.has_declined;
 }
 
