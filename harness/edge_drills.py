@@ -1,16 +1,20 @@
 """Drills in which an edge is replaced: by a new process, or by its site's other edge. See drills.py."""
 
+import selectors
 import signal
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 from .drills import FRESH, Figures, download
 from .host import Host
 from .load import Background, Crowd, open_many
 from .network import Network
 from .node import RUN
+from .processes import Forked, raise_descriptor_limit
 from .site import VIRTUAL_IP, add_site, holds_virtual_ip, learned_by, start_bgp, start_keepalived
-from .traffic import MB, assert_reset, assert_talks, connect
+from .traffic import CHUNK, MB, Pair, assert_reset, assert_talks, connect
 from .waiting import DEADLINE, eventually
 
 LINK = {"rate": "100mbit", "rtt": "50ms"}
@@ -30,14 +34,36 @@ class Callers(Background):
                 self.progress += 1
 
 
+@contextmanager
+def echoed_flows(source: Host, target: Host, count: int) -> Iterator[list[Pair]]:
+    """Each pair is one client twice. Another process echoes, since one may not have descriptors for both ends."""
+    def echo(is_over: Callable[[], bool]) -> None:
+        with selectors.DefaultSelector() as selector:
+            selector.register(listener, selectors.EVENT_READ)
+            while not is_over():
+                for key, _ in selector.select(0.1):
+                    if key.data:
+                        key.data.sendall(key.data.recv(CHUNK))
+                    else:
+                        server = listener.accept()[0]
+                        selector.register(server, selectors.EVENT_READ, server)
+
+    raise_descriptor_limit()
+    with target.listen(target.ip[4]) as listener, Forked(echo):
+        clients = [source.socket() for _ in range(count)]
+        with ThreadPoolExecutor(250) as pool:
+            list(pool.map(lambda client: client.connect(listener.getsockname()), clients))
+        yield [(client, client) for client in clients]
+
+
 def hand_overs_under_load(net: Network, flows: int = 10_000) -> Figures:
     """Each node of a chain of 100 ms in turn, under a download, many talking flows and new connections."""
     a, b, c = net.add_line(lab=LINK)
     net.start()
     client, server = net["client"], net["server"]
-    pairs = [pair for done in range(0, flows, 500) for pair in open_many(client, server, min(500, flows - done))]
     figures = {}
-    with download(net) as stream, Crowd(pairs, size=100) as crowd, Callers(client, server) as callers:
+    with (echoed_flows(client, server, flows) as pairs, download(net) as stream, Crowd(pairs, size=100) as crowd,
+          Callers(client, server) as callers):
         stream.wait_for(FRESH)
         for role, node in ("receiving_edge", a), ("sending_edge", c), ("transit", b):
             struck_at = time.monotonic()
