@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from .drills import FRESH, Figures, download
-from .host import Host
+from .host import Host, Socket
 from .load import Background, Crowd, open_many
 from .network import Network
 from .node import RUN
@@ -52,7 +52,7 @@ def echoed_flows(source: Host, target: Host, count: int) -> Iterator[list[Pair]]
     with target.listen(target.ip[4]) as listener, Forked(echo):
         clients = [source.socket() for _ in range(count)]
         with ThreadPoolExecutor(250) as pool:
-            list(pool.map(lambda client: client.connect(listener.getsockname()), clients))
+            list(pool.map(Socket.connect, clients, [listener.getsockname()] * count))
         yield [(client, client) for client in clients]
 
 
