@@ -8,59 +8,26 @@
 
 namespace shortpipe::relay {
 
-std::string describe_forward(const config::Forward& forward) {
-  std::string targets;
-  for (const HostPort& target : forward.to) targets += (targets.empty() ? "" : ", then ") + to_string(target);
-  return fmt::format("{} {}: {}{} leads to {}{}", forward.noun(), forward.name,
-                     forward.kind == config::Forward::Kind::kUdp ? "UDP " : "", to_string(forward.listen),
-                     targets.empty() ? "" : targets + " at ", forward.exit);
-}
-
 Entrances::Entrances(Loop& loop, tunnel::Node& node, Inheritance& inheritance)
     : loop_(loop),
       node_(node),
-      proxy_clients_(loop, node.counters(), std::bind_front(&Entrances::on_asked, this)) {
+      proxy_clients_(loop, node.counters(), std::bind_front(&Entrances::on_asked, this)),
+      ports_(std::bind_front(&Entrances::listen, this)) {
   proxy_clients_.resume(inheritance);
 }
 
-void Entrances::prepare(const Forwards& wanted, Inheritance& inheritance) {
-  for (const auto& [local, forward] : wanted) {
-    if (listeners_.contains(local)) continue;
-    // A port cannot be bound to one address and to all of them at once.
-    std::erase_if(listeners_, [&, port = local.port](const auto& listener) {
-      return listener.first.port == port && !wanted.contains(listener.first);
-    });
-    listen(local, inheritance);
-  }
-}
-
-void Entrances::commit(Forwards wanted) {
-  std::erase_if(listeners_, [&](const auto& listener) { return !wanted.contains(listener.first); });
-  for (const auto& [local, forward] : wanted) {
-    if (const auto old = forwards_.find(local); old != forwards_.end() && old->second == forward) continue;
-    log::info("{}", describe_forward(forward));
-  }
-  forwards_ = std::move(wanted);
-}
-
-void Entrances::roll_back() {
-  commit(forwards_);
-  Inheritance none;
-  prepare(forwards_, none);
-}
-
 void Entrances::describe(ParcelWriter& parcel) const {
-  for (const auto& [local, listener] : listeners_)
+  for (const auto& [local, listener] : ports_.sockets())
     describe_listener(parcel, PortUse::kForward, listener.fd().get());
   proxy_clients_.describe(parcel);
 }
 
-void Entrances::listen(const Endpoint& wanted, Inheritance& inheritance) {
-  Endpoint local = wanted;
-  listeners_.try_emplace(
-      wanted, loop_, inheritance.listen(PortUse::kForward, local, prepare_leg_socket),
-      [this, wanted](os::Fd socket, const Endpoint& client) {
-        accept(forwards_.at(wanted), std::move(socket), client);
+void Entrances::listen(Ports::Sockets& listeners, const Endpoint& port, Inheritance& inheritance) {
+  Endpoint local = port;
+  listeners.try_emplace(
+      port, loop_, inheritance.listen(PortUse::kForward, local, prepare_leg_socket),
+      [this, port](os::Fd socket, const Endpoint& client) {
+        accept(ports_.forwards().at(port), std::move(socket), client);
       },
       &node_.counters().out_of_descriptors);
 }
@@ -86,8 +53,8 @@ void Entrances::accept(const config::Forward& forward, os::Fd socket, const Endp
 void Entrances::on_asked(const Endpoint& port, os::Fd socket, const Endpoint& client,
                          const ProxyRequest& request) {
   // The file may have changed meanwhile.
-  const auto proxy = forwards_.find(port);
-  if (proxy == forwards_.end() || proxy->second.kind != config::Forward::Kind::kProxy) return;
+  const auto proxy = ports_.forwards().find(port);
+  if (proxy == ports_.forwards().end() || proxy->second.kind != config::Forward::Kind::kProxy) return;
   tunnel::Open wish{.source = client, .destination = os::local_endpoint(socket), .target = request.target};
   open(proxy->second, std::make_unique<ProxyLeg>(loop_, std::move(socket), request.dialect), std::move(wish));
 }

@@ -24,20 +24,21 @@ Forwards::Forwards(Loop& loop, tunnel::Node& node, Inheritance& inheritance)
       udp_exits_(loop, node, inheritance) {}
 
 void Forwards::prepare(const Duties& wanted, Inheritance& inheritance) {
-  if (entrances_) entrances_->prepare(wanted.entering, inheritance);
-  udp_entrances_.prepare(wanted.entering_udp, inheritance);
+  if (entrances_) entrances_->ports().prepare(wanted.entering, inheritance);
+  udp_entrances_.ports().prepare(wanted.entering_udp, inheritance);
 }
 
 void Forwards::commit(Duties wanted) {
-  if (entrances_) entrances_->commit(std::move(wanted.entering));
-  udp_entrances_.commit(std::move(wanted.entering_udp));
+  if (entrances_) entrances_->ports().commit(std::move(wanted.entering));
+  udp_entrances_.ports().commit(std::move(wanted.entering_udp));
+  udp_entrances_.prune();
   exits_.set(std::move(wanted.leaving), std::move(wanted.network));
   udp_exits_.set(wanted.leaving_udp);
 }
 
 void Forwards::roll_back() {
-  if (entrances_) entrances_->roll_back();
-  udp_entrances_.roll_back();
+  if (entrances_) entrances_->ports().roll_back();
+  udp_entrances_.ports().roll_back();
 }
 
 void Forwards::describe(ParcelWriter& parcel) const {

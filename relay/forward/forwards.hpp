@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/load.hpp"
+#include "relay/forward/entrances.hpp"
 #include "relay/forward/exits.hpp"
 #include "relay/forward/udp_entrances.hpp"
 #include "relay/forward/udp_exits.hpp"
@@ -14,8 +15,8 @@ class Forwards {
   struct Duties {
     explicit Duties(const config::NodeSetup& setup);
 
-    Entrances::Forwards entering;
-    Entrances::Forwards entering_udp;
+    ForwardsByPort entering;
+    ForwardsByPort entering_udp;
     std::vector<config::Forward> leaving;
     std::vector<config::Forward> leaving_udp;
     std::vector<Prefix> network;  // every node's addresses, if a proxy needs them

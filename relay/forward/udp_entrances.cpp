@@ -1,6 +1,5 @@
 #include "relay/forward/udp_entrances.hpp"
 
-#include "runtime/log.hpp"
 #include "tunnel/node/node.hpp"
 
 namespace shortpipe::relay {
@@ -8,7 +7,10 @@ namespace shortpipe::relay {
 using tunnel::DatagramKey;
 
 UdpEntrances::UdpEntrances(Loop& loop, tunnel::Node& node, const Inheritance& inheritance)
-    : loop_(loop), node_(node), clients_(loop, node.counters()) {
+    : loop_(loop),
+      node_(node),
+      ports_(std::bind_front(&UdpEntrances::listen, this)),
+      clients_(loop, node.counters()) {
   for (const Record& record : inheritance.records()) {
     if (record.kind != Record::kUdpClient) continue;
     DatagramKey key;
@@ -23,51 +25,33 @@ UdpEntrances::UdpEntrances(Loop& loop, tunnel::Node& node, const Inheritance& in
 }
 
 void UdpEntrances::describe(ParcelWriter& parcel) const {
-  for (const auto& [port, watch] : ports_) describe_listener(parcel, PortUse::kUdpForward, watch.fd().get());
+  for (const auto& [port, watch] : ports_.sockets())
+    describe_listener(parcel, PortUse::kUdpForward, watch.fd().get());
   for (const auto& client : clients_.all()) {
     parcel.add(Record::kUdpClient, client.key.forward, client.key.client, client.port, Endpoint{client.local},
                client.began, client.used_at, client.sent, client.received);
   }
 }
 
-void UdpEntrances::prepare(const Forwards& wanted, Inheritance& inheritance) {
-  for (const auto& [port, forward] : wanted) {
-    if (ports_.contains(port)) continue;
-    // A port cannot be bound to one address and to all of them at once.
-    std::erase_if(ports_, [&, number = port.port](const auto& open) {
-      return open.first.port == number && !wanted.contains(open.first);
-    });
-    Endpoint local = port;
-    ports_.try_emplace(port, loop_, inheritance.listen(PortUse::kUdpForward, local, os::prepare_relay_socket))
-        .first->second.wait(Watch::kReadable, [this, own = port] { read(own); });
-  }
+void UdpEntrances::listen(Ports::Sockets& watches, const Endpoint& port, Inheritance& inheritance) {
+  Endpoint local = port;
+  watches.try_emplace(port, loop_, inheritance.listen(PortUse::kUdpForward, local, os::prepare_relay_socket))
+      .first->second.wait(Watch::kReadable, [this, port] { read(port); });
 }
 
-void UdpEntrances::commit(Forwards wanted) {
-  std::erase_if(ports_, [&](const auto& open) { return !wanted.contains(open.first); });
-  for (const auto& [port, forward] : wanted) {
-    if (!forwards_.contains(port) || forwards_.at(port) != forward)
-      log::info("{}", describe_forward(forward));
-  }
-  forwards_ = std::move(wanted);
-  clients_.erase_if([this](const auto& client) {
-    return !forwards_.contains(client.port) ||
-           DatagramKey::of_name(forwards_.at(client.port).name) != client.key.forward;
+void UdpEntrances::prune() {
+  clients_.erase_if([&forwards = ports_.forwards()](const auto& client) {
+    return !forwards.contains(client.port) ||
+           DatagramKey::of_name(forwards.at(client.port).name) != client.key.forward;
   });
 }
 
-void UdpEntrances::roll_back() {
-  commit(forwards_);
-  Inheritance none;
-  prepare(forwards_, none);
-}
-
 void UdpEntrances::read(const Endpoint& port) {
-  const config::Forward& forward = forwards_.at(port);
+  const config::Forward& forward = ports_.forwards().at(port);
   const uint64_t name = DatagramKey::of_name(forward.name);
   const tunnel::ClassId traffic_class =
       tunnel::class_id(forward.traffic_class.value_or(TrafficClass::kDefault));
-  Watch& watch = ports_.at(port);
+  Watch& watch = ports_.socket_at(port);
   if (!reader_) reader_.emplace();
   for (const os::UdpReader::Run& run : reader_->read(watch.fd())) {
     if (!forward.allow.empty() && !contains(forward.allow, run.path.remote.address)) {
@@ -95,7 +79,7 @@ bool UdpEntrances::answer(const DatagramKey& key, ByteView payload) {
   auto* client = clients_.find(key);
   if (client == nullptr) return false;
   client->received.count += payload.size();
-  os::send_datagram(ports_.at(client->port).fd(), {client->local, key.client}, payload);
+  os::send_datagram(ports_.socket_at(client->port).fd(), {client->local, key.client}, payload);
   return true;
 }
 
@@ -103,7 +87,7 @@ uint64_t UdpEntrances::list(uint64_t cursor, const ListDatagrams& add) {
   return clients_.list(cursor, [&](const auto& client, tunnel::FlowSnapshot flow) {
     flow.is_origin = true;
     flow.destination = {client.local, client.port.port};
-    flow.forward = forwards_.at(client.port).name;
+    flow.forward = ports_.forwards().at(client.port).name;
     add(client.key, std::move(flow));
   });
 }

@@ -1,21 +1,25 @@
 #pragma once
 
 #include "os/udp.hpp"
-#include "relay/forward/entrances.hpp"
+#include "relay/forward/entry_ports.hpp"
 #include "relay/forward/udp_conversations.hpp"
+
+namespace shortpipe::tunnel {
+class Node;
+}
 
 namespace shortpipe::relay {
 
-// The ports of the UDP forwards that enter at this node. They change in the same steps as Entrances.
+// Serves the clients of the UDP forwards that enter at this node.
 class UdpEntrances {
  public:
-  using Forwards = Entrances::Forwards;
+  using Ports = EntryPorts<Watch>;
 
   UdpEntrances(Loop& loop, tunnel::Node& node, const Inheritance& inheritance);
 
-  void prepare(const Forwards& wanted, Inheritance& inheritance);
-  void commit(Forwards wanted);
-  void roll_back();
+  Ports& ports() { return ports_; }
+  // After a change of the ports: forgets the clients of the forwards that are gone.
+  void prune();
   void describe(ParcelWriter& parcel) const;
 
   // Returns whether its client is known.
@@ -28,12 +32,12 @@ class UdpEntrances {
     IpAddress local;  // that it sent to, and must hear from
   };
 
+  void listen(Ports::Sockets& watches, const Endpoint& port, Inheritance& inheritance);
   void read(const Endpoint& port);
 
   Loop& loop_;
   tunnel::Node& node_;
-  Forwards forwards_;
-  std::map<Endpoint, Watch> ports_;
+  Ports ports_;
   UdpConversations<Client> clients_;
   std::optional<os::UdpReader> reader_;  // it is large, and most nodes need none
 };
