@@ -78,9 +78,11 @@ void log_ended_flow(const FlowSnapshot& flow, const tunnel::Node& node) {
 
 void log_route_move(const tunnel::RouteMove& move, const tunnel::Node& node) {
   const auto describe = [&](const tunnel::Route& route) {
-    std::vector<std::string> labels;
-    for (const tunnel::SegmentId segment : route) labels.push_back(node.label_of(segment));
-    return fmt::format("[{}]", fmt::join(labels, ", "));
+    const std::vector<tunnel::NodeId> nodes = node.follow(route).nodes;
+    std::vector<std::string> chain = tools::labelled_chain(route, nodes, node);
+    // A reload may have removed one of its segments.
+    if (nodes.back() != move.destination) chain.insert(chain.end(), {"...", node.name_of(move.destination)});
+    return fmt::format("[{}]", fmt::join(chain, " > "));
   };
   log::info("route to {} moves from {} to {}: {}", node.name_of(move.destination), describe(move.from),
             describe(move.to), move.reason);

@@ -152,9 +152,11 @@ def test_a_node_joins_takes_the_traffic_and_the_old_one_leaves(own_net):
         net.reload(a, b, c)
         net.start()
         eventually(lambda: a.flows()[0]["chain"] == ["a", "d", "c"], "the flow to take the new chain")
+        eventually(lambda: "route to c moves from [a > b > c] to [a > d > c]" in a.log(), "the move to be logged")
         del net.file["nodes"]["b"], net.file["segments"][:2]
         net.reload(a, c)
-        assert not a.lanes_to(b) and not c.lanes_to(b)
+        # b still dials c, so a connection that is yet to be refused may be there at any moment.
+        eventually(lambda: not b.status()["reachable"] and not a.lanes_to(b) and not c.lanes_to(b), "b to be shut out")
         stream.wait_for(100 * MB)
 
 

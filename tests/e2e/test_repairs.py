@@ -78,9 +78,8 @@ def test_it_is_put_back_and_logged_once_and_flows_go_on_and_nothing_leaks(own_ne
     upload = Transfer(*connect(net["client"], net["server"]), 20 * MB)
     upload.read(MB)
     keep_pinging(net, *net["server"].ip.values())
-    if ";" in command:
-        # Or on a busy machine it would look between two of the commands.
-        a.daemon.send_signal(signal.SIGSTOP)
+    # Or on a busy machine it would look between two of the commands, or two steps of one, and repair twice.
+    a.daemon.send_signal(signal.SIGSTOP)
     a.sh(command)
     a.daemon.send_signal(signal.SIGCONT)
     eventually(lambda: a.counter("setup_repairs"), "the repair")
