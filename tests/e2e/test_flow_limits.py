@@ -98,6 +98,15 @@ def test_a_segment(bare_net, sender, receiver):
         assert_limited_by(bare_net, "segment", f"{sender} → {receiver}", f"the segment {sender} → {receiver}")
 
 
+@pytest.mark.parametrize("edge, name", [("c", "server"), ("a", "client")])
+def test_an_edges_memory(bare_net, edge, name):
+    bare_net.add_line(lab={"rate": "400mbit", "rtt": "300ms"})
+    bare_net.file["nodes"][edge]["memory"] = "16MiB"
+    bare_net.start()
+    with Stream(*download(bare_net)):
+        assert_limited_by(bare_net, "memory", name, f"the `memory` of the {name}'s edge")
+
+
 def test_the_receivers_leg(own_net):
     own_net.start()
     own_net["a"].throttle(own_net["client"], "5mbit")

@@ -49,8 +49,10 @@ json::value describe(const tunnel::FlowSnapshot& flow, bool is_sent, const tunne
                     fmt::format("the segment {}{}", title,
                                 flow.paths == Paths::kBond ? ", and the bond's other paths" : ""));
     }
-    case Limit::kMemory:
+    case Limit::kSendingMemory:
       return answer("memory", sender, fmt::format("the `memory` of the {}'s edge", sender));
+    case Limit::kReceivingMemory:
+      return answer("memory", receiver, fmt::format("the `memory` of the {}'s edge", receiver));
   }
   return nullptr;  // a newer edge's
 }

@@ -235,7 +235,7 @@ bool Flow::review() {
     return true;
   }
   if (state_ == kOpen && leg_->connected() &&
-      gauge_.judge(channel_, *leg_, {sender_.buffer().acknowledged()}, {receiver_.buffer().delivered()}))
+      gauge_.judge(channel_, *leg_, sender_, {receiver_.buffer().delivered()}))
     receiver_.acknowledge();
   // A full queue drops an OPEN, or its refusal, and tells nobody. The wait doubles.
   const Duration wait = std::max<Duration>(open_sent_at_ - started_, 500ms + 2 * channel_.route->horizon());

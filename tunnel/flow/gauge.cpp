@@ -1,5 +1,7 @@
 #include "tunnel/flow/gauge.hpp"
 
+#include "tunnel/flow/sender.hpp"
+
 namespace shortpipe::tunnel {
 namespace {
 
@@ -8,8 +10,8 @@ constexpr Duration kLossCounts = 5s;
 // Below this, a flow is not worth a system call each second.
 constexpr Bytes kWorthALook = 16_KiB;
 
-// Of those that have been full, the slowest. The first, if none has.
-SegmentId narrowest_segment(const Channel& channel) {
+// Of those that have been full, the slowest.
+const SegmentState* narrowest_segment(const Channel& channel) {
   const Route& route = channel.route->segments();
   const std::vector<NodeId>& nodes = channel.route->state().nodes;
   const SegmentState* narrowest = nullptr;
@@ -18,17 +20,22 @@ SegmentId narrowest_segment(const Channel& channel) {
     if (out != nullptr && out->was_full && (narrowest == nullptr || out->capacity < narrowest->capacity))
       narrowest = out;
   }
-  return narrowest != nullptr ? narrowest->id : route[0];
+  return narrowest;
 }
 
-Limit limit_on_chain(const Channel& channel) {
-  const Context& context = channel.context;
-  if (context.memory.free() < context.memory.limit() / 16) return {Limit::kMemory};
+Limit limit_on_chain(const Channel& channel, const Sender& sender, Rate rate) {
   const Route& route = channel.route->segments();
   if (channel.mesh.queue_of(route).is_at_ceiling(channel.account)) return {Limit::kClass, route[0]};
+  const SegmentState* narrowest = narrowest_segment(channel);
+  // All that it may hold is needed just to cross the chain, so none of it can be waiting for a segment.
+  const bool has_none_to_spare =
+      std::min(sender.granted(), sender.spared()) < rate * 1.5 * channel.route->state().transit_time;
+  if (has_none_to_spare && (narrowest == nullptr || rate < narrowest->capacity * 0.8))
+    return {sender.granted() < sender.spared() ? Limit::kReceivingMemory : Limit::kSendingMemory};
   // A ceiling that is a share bites wherever the route is narrowest.
-  const std::optional<Portion> ceiling = context.class_of(channel.account.traffic_class).max;
-  return {ceiling && ceiling->is_share() ? Limit::kClass : Limit::kSegment, narrowest_segment(channel)};
+  const std::optional<Portion> ceiling = channel.context.class_of(channel.account.traffic_class).max;
+  return {ceiling && ceiling->is_share() ? Limit::kClass : Limit::kSegment,
+          narrowest != nullptr ? narrowest->id : route[0]};
 }
 
 std::optional<Limit> whole_limit(Rate rate, const Limit& at_sender, Limit::Kind at_receiver) {
@@ -44,16 +51,16 @@ void Gauge::note(Time now, bool is_starved, bool is_blocked) {
   if (std::exchange(is_blocked_, is_blocked)) blocked_for_ += span;
 }
 
-bool Gauge::judge(const Channel& channel, Leg& leg, Bytes sent, Bytes received) {
+bool Gauge::judge(const Channel& channel, Leg& leg, const Sender& sender, Bytes received) {
   const Time now = channel.context.now;
-  const Duration span = rates_.update(now, sent, received);
+  const Duration span = rates_.update(now, {sender.buffer().acknowledged()}, received);
   if (span == 0s) return false;
   note(now, is_starved_, is_blocked_);
   // A program with a window of its own sends in bursts, each of which fills the chain for a moment.
   const bool was_starved = std::exchange(starved_for_, {}) > span / 3;
   const bool was_blocked = std::exchange(blocked_for_, {}) > span / 2;
 
-  Limits found{.sending = was_starved ? Limit() : limit_on_chain(channel)};
+  Limits found{.sending = was_starved ? Limit() : limit_on_chain(channel, sender, rates_.sending())};
   const bool is_sending = rates_.sending() * span > kWorthALook;
   if (was_blocked || (was_starved && is_sending)) {
     const Leg::Health health = leg.health();

@@ -6,6 +6,8 @@
 
 namespace shortpipe::tunnel {
 
+class Sender;
+
 // Finds out what holds a flow back, from what this edge spends its time waiting for. Neither edge sees it
 // all, so each tells the other its part.
 class Gauge {
@@ -16,7 +18,7 @@ class Gauge {
   // more.
   void note(Time now, bool is_starved, bool is_blocked);
   // About once a second. Returns whether the other edge must hear of it.
-  bool judge(const Channel& channel, Leg& leg, Bytes sent, Bytes received);
+  bool judge(const Channel& channel, Leg& leg, const Sender& sender, Bytes received);
   void start_from(Bytes sent, Bytes received) { rates_.start_from(sent, received); }
   void hear(const Limits& limits) { theirs_ = limits; }
 

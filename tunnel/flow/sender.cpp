@@ -43,10 +43,8 @@ void Sender::pump_bond(Leg* leg) {
   striper_->send(buffer_.acknowledged() + granted_);
 }
 
-// A flow holds no more than the other edge has granted, nor more than this edge has free.
 uint64_t Sender::affordable() const {
-  const uint64_t most =
-      std::min(granted_, kFlowReserve + memory_open_to(channel_.context.memory, buffer_.acknowledged()));
+  const uint64_t most = std::min(granted(), spared()).count;
   const uint64_t bookkeeping = striper_ ? striper_->chunks() * Slice::kBookkeeping : buffer_.bookkeeping();
   return left_of(most, buffer_.held() + bookkeeping);
 }

@@ -37,6 +37,12 @@ class Sender {
   void for_each_chunk(const std::function<void(uint64_t, const Slice&)>& take) const;
   void resume_chunk(uint64_t offset, Slice chunk);
 
+  // The most that it may hold, by the other edge's memory and by this one's.
+  Bytes granted() const { return {granted_}; }
+  Bytes spared() const {
+    return {kFlowReserve + memory_open_to(channel_.context.memory, buffer_.acknowledged())};
+  }
+
   Leg::End end() const { return end_; }
   bool done() const { return fin_acknowledged_; }
   const SendBuffer& buffer() const { return buffer_; }

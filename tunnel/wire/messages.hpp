@@ -170,9 +170,10 @@ struct Limit {
     kSendingLeg,
     kClass,
     kSegment,
-    kMemory,
+    kSendingMemory,
     kReceivingLeg,
-    kReceivingProgram
+    kReceivingProgram,
+    kReceivingMemory,  // the sender tells of this too, as only it knows that a grant is too small
   };
 
   Kind kind = kSendingProgram;
