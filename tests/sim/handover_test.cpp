@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "os/file.hpp"
 #include "tests/sim/hosts.hpp"
 #include "tunnel/wire/parcel.hpp"
 #include "tunnel/wire/seal.hpp"
@@ -70,6 +71,35 @@ TEST(Handover, RepliesStillPassTheRulesAndCopiesAreStillNews) {
   }
   EXPECT_TRUE(hosts.others.empty());
   EXPECT_EQ(network.counters(1).copies_dropped, 3);
+}
+
+// The samples are of both edges at one moment. Each program had sent all of its stream, and read the start of
+// the other's. The first edge's host had begun a conversation.
+TEST(Handover, ParcelsOfVersion1AreTakenOver) {
+  constexpr uint64_t kStream = 4000;
+  constexpr uint64_t kReadByClient = 1396;
+  constexpr uint64_t kReadByServer = 1344;
+  Network network(line(), 512_MiB, 1, {}, EndToEnd::kRequired);
+  Hosts hosts(network,
+              {{.match = {.from_nodes = {name_of(0)}}, .mode = Mode::kSplit}, {.mode = Mode::kReject}});
+  Connection& connection = network.connect(kStream, kStream);
+  connection.client.write_size = connection.server.write_size = 0;
+  network.run_for(10s);
+
+  connection.client = {.to_send = kStream, .sent = kStream, .received = kReadByClient};
+  connection.server = {.to_send = kStream, .sent = kStream, .received = kReadByServer};
+  for (const size_t edge : {0, 2}) {
+    const std::string parcel = os::read_file(SOURCE_DIR "/tests/samples/parcel-1/" + name_of(edge));
+    network.take_over(edge, std::vector<uint8_t>(parcel.begin(), parcel.end()));
+  }
+  network.restart(1);
+  const uint64_t handshakes = network.counters(0).sealing_handshakes;
+  network.run_until([&] { return connection.over(); }, 10s);
+  EXPECT_TRUE(connection.whole());
+  EXPECT_FALSE(connection.client.corrupt || connection.server.corrupt);
+  EXPECT_TRUE(hosts.passes(2, 0, 7, 1000));
+  EXPECT_FALSE(hosts.passes(2, 0, 7, 1001));
+  EXPECT_EQ(network.counters(0).sealing_handshakes, handshakes + 1) << "only the restarted node needs one";
 }
 
 TEST(Handover, AParcelThatIsCutShortIsRefused) {

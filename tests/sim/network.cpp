@@ -146,11 +146,15 @@ std::vector<uint8_t> Network::hand_over(size_t node, Duration dial_time) {
   std::vector<uint8_t> parcel;
   ParcelWriter writer([&](ByteView bytes) { parcel.insert(parcel.end(), bytes.begin(), bytes.end()); });
   nodes_[node]->describe(writer);
+  take_over(node, parcel, dial_time);
+  return parcel;
+}
+
+void Network::take_over(size_t node, ByteView parcel, Duration dial_time) {
   for (size_t each = 0; each < links_.size(); ++each) {
     if (touches(link(each), node)) take_down(each, dial_time);
   }
   start_node(node, records_in(parcel));
-  return parcel;
 }
 
 void Network::reload(size_t node) {

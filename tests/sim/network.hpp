@@ -75,6 +75,8 @@ class Network {
   void restart(size_t node, Duration down_for = 300ms);
   // To a new process, which has the file as it now is. Returns the parcel.
   std::vector<uint8_t> hand_over(size_t node, Duration dial_time = 0s);
+  // The same, from the parcel of another process.
+  void take_over(size_t node, ByteView parcel, Duration dial_time = 0s);
   void reload(size_t node);
   void reload_all();
 

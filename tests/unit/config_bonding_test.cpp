@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "base/error.hpp"
 #include "config/load.hpp"
+#include "tests/unit/config_errors.hpp"
 
 namespace shortpipe::config {
 namespace {
@@ -24,14 +24,7 @@ struct File {
     return parse_network(text, "n.yaml", Purpose::kLab);
   }
 
-  std::string errors() const {
-    try {
-      parse();
-      return "";
-    } catch (const InputError& error) {
-      return error.what();
-    }
-  }
+  std::string errors() const { return errors_of(*this); }
 };
 
 void expect_round_trip(const Network& network) {

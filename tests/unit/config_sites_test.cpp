@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "base/error.hpp"
 #include "config/load.hpp"
+#include "tests/unit/config_errors.hpp"
 
 namespace shortpipe::config {
 namespace {
@@ -23,14 +23,7 @@ struct File {
                              "}\nsegments: [{between: [a, branch]}, {between: [b, branch]}]\n" + rest,
                          "f", Purpose::kLab);
   }
-  std::string errors() const {
-    try {
-      parse();
-      return "";
-    } catch (const InputError& error) {
-      return error.what();
-    }
-  }
+  std::string errors() const { return errors_of(*this); }
 };
 
 TEST(Sites, ShareSubnetsAndStandForTheirNodes) {
