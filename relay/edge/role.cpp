@@ -32,6 +32,7 @@ EdgeRole::EdgeRole(const config::Network& network, const config::Node& self)
       uses_exit(self.internet_via.has_value()),
       is_exit(self.internet),
       bypasses_unreachable(self.when_unreachable == config::WhenUnreachable::kDirect),
+      shares_hosts(!self.site.empty() && !self.masquerade),
       export_table(self.export_routes),
       virtual_ip(self.virtual_ip) {
   for (const Endpoint& local : self.listen) lane_ports.insert(local.port);

@@ -33,6 +33,7 @@ struct EdgeRole {
   bool uses_exit = false;
   bool is_exit = false;
   bool bypasses_unreachable = false;
+  bool shares_hosts = false;  // they may send by another edge of its site
   std::optional<uint32_t> export_table;
   std::optional<IpAddress> virtual_ip;
 };

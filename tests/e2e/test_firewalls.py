@@ -7,7 +7,9 @@ import pytest
 from harness.doctor import (assert_advice_is_in_the_manual, assert_problem, assert_warning, doctor, findings,
                             follow_advice, recipe)
 from harness.firewalls import Firewalld, Ufw
+from harness.load import Stream
 from harness.node import LANE_PORT
+from harness.site import add_site, make_gateway
 from harness.traffic import MB, Transfer, assert_carries, connect, is_split
 
 pytestmark = pytest.mark.slow
@@ -61,6 +63,32 @@ def test_its_mends_let_everything_through_and_outlast_a_restart(own_net, kind, p
     firewall.restart()
     own_net.start()
     assert_everyone_is_served(own_net)
+
+
+@pytest.mark.parametrize("kind", [Firewalld, Ufw], ids=["firewalld", "ufw"])
+def test_a_sites_flows_outlive_a_hand_over_and_a_move_of_the_gateway(bare_net, kind):
+    net = bare_net
+    _, x, y = add_site(net)
+    for edge in x, y:
+        kind(edge)
+        edge.configure(net.file)
+        edge.start()
+        follow_advice(edge, doctor(edge))
+        assert not findings(doctor(edge), "^firewall")
+    net.start()
+    make_gateway(x)
+    client, server = net["client"], net["server"]
+    with Stream(*connect(client, server)) as upload, Stream(*connect(client, server)[::-1]) as download:
+        for change in x.take_over, lambda: make_gateway(y):
+            change()
+            upload.wait_for(20 * MB)
+            download.wait_for(20 * MB)
+    assert y.counter("packets_to_partner") > 0
+    if kind is Firewalld:
+        x.stop()  # as the manual says, new flows must then take the gateway
+    for version in 4, 6:
+        assert_carries(client, server, version)
+        assert_carries(server, client, version)
 
 
 def test_the_manuals_recipe_for_nftables(own_net):

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <map>
 
+#include "os/sysctl.hpp"
 #include "relay/marks.hpp"
 #include "tools/doctor/firewall_mends.hpp"
 #include "tools/doctor/host_firewall.hpp"
+#include "tools/doctor/mends.hpp"
 #include "tools/doctor/surroundings.hpp"
 
 namespace shortpipe::tools {
@@ -24,6 +26,7 @@ class FirewallCheck {
 
   void run() {
     check_forwarding();
+    if (role_.shares_hosts) check_half_seen_flows();
     if (!relay::of_family(role_.own, family_).empty()) {
       check_legs();
       check_programs();
@@ -68,6 +71,21 @@ class FirewallCheck {
       report(is_one_way || has_exceptions ? Verdict::kWarning : Verdict::kProblem, obstacle, *traffic,
              fmt::format("drops connections {} {}{}", which, relay::kTunName,
                          has_exceptions ? ", but for those that its rules choose" : ""));
+    }
+  }
+
+  // Once the hosts send by its partner, conntrack here sees no ACKs, and takes the data for out of window.
+  void check_half_seen_flows() {
+    const std::string liberal = "net.netfilter.nf_conntrack_tcp_be_liberal";
+    if (os::read_sysctl(liberal) != 0 || relay::of_family(role_.subnets, family_).empty()) return;
+    const Traffic data{
+        .family = family_, .in_device = relay::kTunName, .protocol = IPPROTO_TCP, .is_invalid = true};
+    for (const Obstacle& obstacle : firewall_.obstacles_to(data)) {
+      const std::string text = obstacle.name(data.hook) +
+                               " drops invalid packets, so flows stall if their hosts' gateway moves to the "
+                               "site's other edge";
+      if (obstacle.fate.exceptions || std::ranges::count(findings_, text, &Finding::text) > 0) continue;
+      findings_.push_back({Verdict::kWarning, "firewall", text, set_conntrack_sysctl(liberal + "=1")});
     }
   }
 

@@ -58,8 +58,9 @@ Values values_of(const Traffic& traffic) {
   if (traffic.port != 0) set(PacketField::kDestinationPort, htons(traffic.port));
   if (!traffic.sources.empty()) values[PacketField::kSource] = span_of(traffic.sources);
   if (!traffic.destinations.empty()) values[PacketField::kDestination] = span_of(traffic.destinations);
-  set(PacketField::kState,
-      static_cast<uint32_t>(traffic.is_leg ? NF_CT_STATE_UNTRACKED_BIT : NF_CT_STATE_BIT(IP_CT_NEW)));
+  set(PacketField::kState, static_cast<uint32_t>(traffic.is_leg       ? NF_CT_STATE_UNTRACKED_BIT
+                                                 : traffic.is_invalid ? NF_CT_STATE_INVALID_BIT
+                                                                      : NF_CT_STATE_BIT(IP_CT_NEW)));
   set(PacketField::kStatus, uint32_t{0});
   if (traffic.hook == FirewallHook::kInput && traffic.is_leg) set(PacketField::kMark, relay::kArrivedMark);
   if (traffic.hook == FirewallHook::kInput && !traffic.is_leg)

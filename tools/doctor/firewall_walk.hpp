@@ -15,7 +15,8 @@ struct Traffic {
   uint16_t port = 0;
   std::vector<Prefix> sources;
   std::vector<Prefix> destinations;
-  bool is_leg = false;  // the legs' own side, which is untracked
+  bool is_leg = false;      // the legs' own side, which is untracked
+  bool is_invalid = false;  // to conntrack
 };
 
 // Where a packet is dropped.

@@ -23,6 +23,11 @@ std::string set_sysctls(const std::vector<std::string>& settings) {
   return command + " | tee -a /etc/sysctl.d/90-shortpipe.conf | sysctl -p -";
 }
 
+// At boot, it exists only if the module is loaded first.
+std::string set_conntrack_sysctl(const std::string& setting) {
+  return "echo nf_conntrack >>/etc/modules-load.d/shortpipe.conf\n" + set_sysctls({setting});
+}
+
 std::string on_one_line(std::string mend) {
   for (size_t at = mend.find('\n'); at != std::string::npos; at = mend.find('\n', at))
     mend.replace(at, 1, "; ");

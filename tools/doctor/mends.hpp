@@ -11,6 +11,7 @@ std::string shell_word(std::string_view text);
 
 // Makes the settings, each NAME=VALUE, in this order: now, and at every boot.
 std::string set_sysctls(const std::vector<std::string>& settings);
+std::string set_conntrack_sysctl(const std::string& setting);
 
 // A mend of several commands, for a log.
 std::string on_one_line(std::string mend);

@@ -98,9 +98,7 @@ void check_conntrack(Findings& findings) {
       {is_full ? Verdict::kProblem : Verdict::kWarning, "conntrack",
        fmt::format("its table is {}full, with {} of {} entries, and a full one drops new connections",
                    is_full ? "" : "nearly ", used, most),
-       // At boot, the sysctl exists only if the module is loaded first.
-       "echo nf_conntrack >>/etc/modules-load.d/shortpipe.conf\n" +
-           set_sysctls({fmt::format("net.netfilter.nf_conntrack_max={}", 4 * most)})});
+       set_conntrack_sysctl(fmt::format("net.netfilter.nf_conntrack_max={}", 4 * most))});
 }
 
 }  // namespace
