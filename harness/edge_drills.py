@@ -1,6 +1,7 @@
-"""Drills in which an edge is replaced: by a new process, or by its site's other edge. See drills.py."""
+"""Drills in which a node is replaced: by a new process, or by its site's other edge. See drills.py."""
 
 import selectors
+import shutil
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from .network import Network
 from .node import RUN
 from .processes import Forked, raise_descriptor_limit
 from .site import VIRTUAL_IP, add_site, holds_virtual_ip, learned_by, start_bgp, start_keepalived
-from .traffic import CHUNK, MB, Pair, assert_reset, assert_talks, connect
+from .traffic import CHUNK, MB, Pair, assert_carries, assert_reset, assert_talks, connect
 from .waiting import DEADLINE, eventually
 
 LINK = {"rate": "100mbit", "rtt": "50ms"}
@@ -151,6 +152,33 @@ def stopped_edge(net: Network) -> Figures:
     for end in pair:
         assert_reset(end)
     return {"stop_ms": 1e3 * took}
+
+
+def name_clash(net: Network) -> Figures:
+    """For 4 s a twin of the hub is where c looks for b, and the first b is left with a. Then the twin is killed."""
+    _, b, c = net.add_line(lab=LINK)
+    net.start()
+    twin = net.add_host("twin")
+    twin.plug(c)
+    twin.sh(f"ip address add 198.18.9.1 peer {c.underlay} dev to-c")
+    c.sh(f"ip address add {c.underlay} peer 198.18.9.1 dev to-twin")
+    for name in "network.yaml", "node.key":
+        shutil.copy(b.files / name, twin.files)
+    pair = connect(net["client"], net["server"])
+    with open(twin.files / "log", "w") as log:
+        second = twin.spawn(*RUN, "--node", "b", stderr=log)
+    kill_at = time.monotonic() + 4
+    for text in b.log, (twin.files / "log").read_text:
+        eventually(lambda: "another live process" in text(), "the clash to be logged")
+    assert b.counter("name_clashes") > 0
+    time.sleep(max(0, kill_at - time.monotonic()))
+    struck_at = time.monotonic()
+    second.kill()
+    eventually(lambda: "c" in net.node("a").status()["reachable"] and "a" in c.status()["reachable"], "the way back")
+    took = time.monotonic() - struck_at
+    assert_talks(*pair)
+    assert_carries(net["client"], net["server"])
+    return {"recovered_ms": 1e3 * took}
 
 
 def subnet_goes_and_returns(net: Network) -> Figures:

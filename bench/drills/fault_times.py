@@ -20,6 +20,7 @@ DRILLS: dict[str, report.Drill] = {
     "edge-kill": partial(edge_drills.killed_edge, vrrp=False),
     "edge-kill-vrrp": partial(edge_drills.killed_edge, vrrp=True),
     "edge-stop": edge_drills.stopped_edge,
+    "name-clash": edge_drills.name_clash,
     "bgp": edge_drills.subnet_goes_and_returns,
     "bond-cut-quick": partial(bond_drills.cut_under_a_bond, link="quick"),
     "bond-cut-slow": partial(bond_drills.cut_under_a_bond, link="slow"),

@@ -14,7 +14,7 @@ from harness.host import SHORTPIPE
 from harness.load import Crowd, Stream, open_many
 from harness.network import Network
 from harness.node import Node
-from harness.traffic import KB, MB, Pair, Transfer, abort, assert_datagrams_pass, assert_reset, connect
+from harness.traffic import KB, MB, Pair, Transfer, abort, assert_datagrams_pass, assert_reset, assert_talks, connect
 
 LINK = {"rate": "100mbit", "rtt": "20ms", "loss": "0.1%"}
 # The allocator keeps what the worst burst needed, which varies a little.
@@ -44,21 +44,49 @@ def churn(net: Network, chance: random.Random) -> None:
                 server.sendall(chance.randbytes(chance.randrange(20 * KB)))
 
 
-def add_partner(net: Network, edge: Node, neighbour: Node) -> None:
-    """A second edge for that one's site. It is later in the file, and so stands by."""
-    first = net.file["nodes"][edge.name]
+def add_sites(net: Network) -> None:
+    """`spare` stands by for z. `east` and `west` share the flows to a host of their own, and die under them."""
+    first = net.file["nodes"]["z"]
     first["site"] = "far"
-    net.join(neighbour, net.add_node("spare", site="far", subnets=first["subnets"]), lab=LINK)
+    net.join(net.node("lower"), net.add_node("spare", site="far", subnets=first["subnets"]), lab=LINK)
+    shop = net.add_host("shop")
+    shop.ip = {4: "10.9.0.2"}
+    shop.sh("ip link add switch up type bridge; ip address add 10.9.0.2/24 dev switch")
+    for name, number in ("east", 11), ("west", 12):
+        edge = net.add_node(name, site="mall", subnets=["10.9.0.0/24"], masquerade=True)
+        edge.plug(shop)
+        shop.sh(f"ip link set to-{name} master switch")
+        edge.sh(f"ip address add 10.9.0.{number}/24 dev to-shop; sysctl net.ipv4.ip_forward=1")
+        net.join(net.node("lower"), edge, lab=LINK)
 
 
 def has_site(net: Network) -> bool:
     return "spare" in net.hosts
 
 
+def kill_under_flows(net: Network, edge: Node) -> None:
+    """Its own flows are reset at both ends, and its partner's go on."""
+    pairs = open_many(net["client"], net["shop"], 20)
+    ports = {int(flow["source"].rpartition(":")[2]) for flow in edge.flows()}
+    edge.stop(signal.SIGKILL)
+    for client, server in pairs:
+        with client, server:
+            if client.getsockname()[1] in ports:
+                assert_reset(client)
+                assert_reset(server)
+            else:
+                assert_talks(client, server)
+    client, server = connect(net["client"], net["shop"])
+    with client, server:
+        assert_talks(client, server)
+    edge.start()
+
+
 def strike(net: Network, chance: random.Random) -> None:
-    """Only `upper`, `spare` and `a` are ever replaced, so the memory of `lower` and `z` tells of a leak."""
+    """`lower` and `z` are never replaced, so their memory tells of a leak."""
     transit, edge = net[chance.choice(["upper", "lower"])], net[chance.choice("az")]
-    fault = chance.choice(["restart", "black hole", "lanes", "reload", *(["hand-over", "partner"] * has_site(net))])
+    of_sites = ["hand-over", "partner", "edge"] if has_site(net) else []
+    fault = chance.choice(["restart", "black hole", "lanes", "reload", *of_sites])
     if fault == "restart":
         net.node("upper").stop(chance.choice([signal.SIGKILL, signal.SIGTERM]))
         net.node("upper").start()
@@ -67,6 +95,8 @@ def strike(net: Network, chance: random.Random) -> None:
     elif fault == "partner":
         net.node("spare").stop(chance.choice([signal.SIGKILL, signal.SIGTERM]))
         net.node("spare").start()
+    elif fault == "edge":
+        kill_under_flows(net, net.node(chance.choice(["east", "west"])))
     elif fault == "black hole":
         with transit.dropping(f"iifname to-{edge.name}"):
             time.sleep(chance.uniform(0.5, 5))
@@ -83,7 +113,7 @@ def soak(net: Network, minutes: float, seed: int, one_path: bool) -> dict[Node, 
     a, _, lower, z = net.add_diamond(lab=LINK)
     if not one_path:
         net.file["rules"] = RULES
-        add_partner(net, z, lower)
+        add_sites(net)
     net.start()
     chance = random.Random(seed)
     samples: dict[Node, list[tuple[int, int]]] = {node: [] for node in (a, lower, z)}

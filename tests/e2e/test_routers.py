@@ -3,12 +3,10 @@
     client -- a == b == c -- server
 """
 
-import shutil
 import signal
 
 import pytest
 from harness import edge_drills
-from harness.node import RUN
 from harness.traffic import assert_carries, assert_talks, connect, is_split
 from harness.waiting import eventually
 
@@ -95,23 +93,5 @@ def test_another_route_takes_a_dead_sites_traffic(own_net):
     assert_talks(*pair)
 
 
-def test_a_second_process_with_a_hubs_name_is_reported_and_outlived(own_net):
-    a, b, c = own_net.nodes
-    own_net.start()
-    # The twin is where c looks for b, and the first b is left with a.
-    twin = own_net.add_host("twin")
-    twin.plug(c)
-    twin.sh(f"ip address add 198.18.9.1 peer {c.underlay} dev to-c")
-    c.sh(f"ip address add {c.underlay} peer 198.18.9.1 dev to-twin")
-    for name in "network.yaml", "node.key":
-        shutil.copy(b.files / name, twin.files)
-    pair = connect(own_net["client"], own_net["server"])
-    with open(twin.files / "log", "w") as log:
-        second = twin.spawn(*RUN, "--node", "b", stderr=log)
-    for text in b.log, (twin.files / "log").read_text:
-        eventually(lambda: "another live process" in text(), "the clash to be logged")
-    assert b.counter("name_clashes") > 0
-    second.kill()
-    own_net.wait_until_ready()
-    assert_talks(*pair)
-    assert_carries(own_net["client"], own_net["server"])
+def test_a_second_process_with_a_hubs_name_is_reported_and_outlived(bare_net):
+    edge_drills.name_clash(bare_net)
