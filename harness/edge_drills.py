@@ -181,14 +181,14 @@ def name_clash(net: Network) -> Figures:
     return {"recovered_ms": 1e3 * took}
 
 
-def subnet_goes_and_returns(net: Network) -> Figures:
+def subnet_goes_and_returns(net: Network, program: str = "bird") -> Figures:
     """The client is a router, which learns the far subnet from its edge by BGP."""
     a, _, c = net.add_line(lab=LINK)
     net.file["nodes"]["a"]["export_routes"] = 100
     net.start()
     router = net["client"]
     router.sh("ip route del default")
-    start_bgp(a, router)
+    start_bgp(a, router, program)
 
     def wait_for(is_known: bool, since: float) -> float:
         eventually(lambda: ("10.3.0.0/24" in learned_by(router)) == is_known, "the router to follow")

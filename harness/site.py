@@ -5,9 +5,10 @@
                     `==== y --'
 """
 
+import shutil
 from typing import Any
 
-from .host import Host
+from .host import SHORTPIPE, Host
 from .network import Network
 from .node import Node
 from .recipes import block_of
@@ -59,18 +60,34 @@ def start_keepalived(*edges: Node) -> None:
     edges[0].host.sh(f"ip route replace default via {VIRTUAL_IP}")
 
 
-def start_bgp(edge: Node, router: Host) -> None:
-    """BIRD on both, on the edge with the manual's settings. The router puts what it learns in its own table."""
+def start_bird(host: Host, settings: str) -> None:
+    host.write("bird.conf", settings)
+    run_beside(host, copy_unpacked(host, "bird"), "-f", "-c", "bird.conf", "-s", "bird.ctl")
+
+
+def start_frr(edge: Host, settings: str) -> None:
+    """Without vtysh each daemon reads a file of its own: zebra the first line, and bgpd the rest."""
+    shutil.copytree(SHORTPIPE.parent / "frr/usr/lib", edge.files / "frr/lib", symlinks=True)
+    edge.sh("mount -t overlay -o lowerdir=$PWD/frr:/usr none /usr; mount -t tmpfs none /var/tmp\n"
+            "mkdir /run/frr; echo frrvty:x:7443:root >>/etc/group")
+    for name, lines in zip(("zebra", "bgpd"), settings.split("\n", 1)):
+        edge.write(f"{name}.conf", lines + "\n")
+        run_beside(edge, f"/usr/lib/frr/{name}", "--user=root", "--group=root", "--vty_port=0",
+                   f"--config_file=/run/scratch/{name}.conf")
+        eventually(lambda: edge.attempt("test", "-S", "/run/frr/zserv.api").returncode == 0, "zebra to start")
+
+
+def start_bgp(edge: Node, router: Host, program: str) -> None:
+    """`bird` or `frr` on the edge, with the manual's settings. The router runs BIRD, and uses what it learns."""
     own, theirs = edge.lan_ip[4], router.ip[4]
-    edge.write("bird.conf", block_of(PAGE, "bird").replace("10.3.0.11", own).replace("10.3.0.254", theirs))
-    router.write("bird.conf", f"""
+    start_bird(router, f"""
         router id {theirs};
         protocol device {{ }}
         protocol kernel {{ ipv4 {{ export all; }}; }}
         protocol bgp {{ local as 65000; neighbor {own} as 65001; connect delay time 1;
                         ipv4 {{ import all; export none; }}; }}""")
-    for host in router, edge:
-        run_beside(host, copy_unpacked(host, "bird"), "-f", "-c", "bird.conf", "-s", "bird.ctl")
+    settings = block_of(PAGE, program).replace("10.3.0.11", own).replace("10.3.0.254", theirs)
+    (start_bird if program == "bird" else start_frr)(edge, settings)
 
 
 def learned_by(router: Host) -> set[str]:

@@ -61,8 +61,9 @@ def test_the_exported_table_follows_what_is_reachable(own_net):
 
 
 @pytest.mark.slow
-def test_a_router_learns_the_subnets_from_bird(bare_net):
-    edge_drills.subnet_goes_and_returns(bare_net)
+@pytest.mark.parametrize("program", ["bird", "frr"])
+def test_a_router_learns_the_subnets_by_bgp(bare_net, program):
+    edge_drills.subnet_goes_and_returns(bare_net, program)
 
 
 def test_another_route_takes_a_dead_sites_traffic(own_net):
