@@ -168,8 +168,8 @@ def name_clash(net: Network) -> Figures:
     with open(twin.files / "log", "w") as log:
         second = twin.spawn(*RUN, "--node", "b", stderr=log)
     kill_at = time.monotonic() + 4
-    for text in b.log, (twin.files / "log").read_text:
-        eventually(lambda: "another live process" in text(), "the clash to be logged")
+    eventually(lambda: all("another live process" in text for text in (b.log(), (twin.files / "log").read_text())),
+               "both to log the clash")
     assert b.counter("name_clashes") > 0
     time.sleep(max(0, kill_at - time.monotonic()))
     struck_at = time.monotonic()
