@@ -121,6 +121,7 @@ def killed_edge(net: Network, vrrp: bool) -> Figures:
     ports = {int(flow["source"].rpartition(":")[2]) for flow in x.flows()}
     lost = [pair for pair in pairs if pair[0].getsockname()[1] in ports]
     assert lost
+    time.sleep(1.5)  # the reset of a lane that is under a second old is not taken for a crash
     struck_at = time.monotonic()
     x.stop(signal.SIGKILL)
     figures = {}

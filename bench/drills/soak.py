@@ -17,7 +17,9 @@ from harness.node import Node
 from harness.traffic import KB, MB, Pair, Transfer, abort, assert_datagrams_pass, assert_reset, assert_talks, connect
 
 LINK = {"rate": "100mbit", "rtt": "20ms", "loss": "0.1%"}
-# The allocator keeps what the worst burst needed, which varies a little.
+# The allocator keeps what the worst burst needed. A small budget makes that an early one, or each later and
+# larger burst would pass for a leak.
+BUDGET = "16MiB"
 MEMORY_SLACK = 10 * MB
 # Lanes come and go with the tuner's choices.
 DESCRIPTOR_SLACK = 8
@@ -114,6 +116,8 @@ def soak(net: Network, minutes: float, seed: int, one_path: bool) -> dict[Node, 
     if not one_path:
         net.file["rules"] = RULES
         add_sites(net)
+    for settings in net.file["nodes"].values():
+        settings["memory"] = BUDGET
     net.start()
     chance = random.Random(seed)
     samples: dict[Node, list[tuple[int, int]]] = {node: [] for node in (a, lower, z)}
