@@ -5,6 +5,7 @@ test_how_to.py has those that build a network, and the pages on deploying, sites
 
 import json
 import re
+import subprocess
 
 import pytest
 import yaml
@@ -13,7 +14,7 @@ from harness.load import Stream
 from harness.node import Node
 from harness.recipes import commands_in
 from harness.traffic import assert_carries, assert_datagrams_pass, assert_talks, connect
-from harness.waiting import eventually
+from harness.waiting import DEADLINE, eventually
 
 
 def section(page, heading):
@@ -26,9 +27,12 @@ def yaml_in(text):
 
 def type_in(node, text):
     """Returns all that the commands print."""
-    commands = commands_in(text)
-    assert commands
-    return "".join(node.sh(command.removeprefix("sudo ")) for command in commands)
+    script = "\n".join(command.removeprefix("sudo ") for command in commands_in(text))
+    assert script
+    shell = node.spawn("sh", "-ec", script, stdout=subprocess.PIPE)
+    printed, _ = shell.communicate(timeout=5 * DEADLINE)  # a speed test has many steps
+    assert shell.returncode == 0, printed
+    return printed
 
 
 def add_nodes(net, file, hosts):

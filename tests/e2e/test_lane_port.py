@@ -139,7 +139,8 @@ def test_silent_visitors_keep_no_neighbour_out(own_net):
     for address in (f"198.18.1.{n}" for n in range(10, 14)):
         a.sh(f"ip address add {address} dev to-b")
         for _ in range(150):
-            a.dial((b.underlay, LANE_PORT), bind=(address, 0))
+            with contextlib.suppress(ConnectionResetError):  # it may be turned away before connect() returns
+                a.dial((b.underlay, LANE_PORT), bind=(address, 0))
     own_net.start()
     assert 600 - 512 <= b.counter("lanes_handshake_timeout") < 600  # a did not have to wait for them all to go
     assert_carries(own_net["client"], own_net["server"])

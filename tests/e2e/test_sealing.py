@@ -9,6 +9,7 @@ import signal
 import socket
 
 import pytest
+from harness.load import Stream
 from harness.traffic import MB, Transfer, assert_talks, connect, read_exactly
 from harness.waiting import eventually
 from harness.web import LOOPBACK, Browser, metrics
@@ -71,16 +72,14 @@ def test_only_the_edges_know_which_host_is_busy(own_net):
     a, b, c = own_net.nodes
     own_net.start()
     client, server = connect(own_net["client"], own_net["server"])
-    transfers = Transfer(client, server, 1000 * MB), Transfer(server, client, 1000 * MB)
 
     def busiest(node, other):
-        for transfer in transfers:
-            transfer.read(MB // 10)
         return [host["address"] for host in node.segment_to(other)["busiest_hosts"]]
 
-    for edge in a, c:
-        assert eventually(lambda: busiest(edge, b), "a busy host") == ["10.1.0.2"]
-    [name] = eventually(lambda: busiest(b, c), "a busy host")
+    with Stream(client, server), Stream(server, client):
+        for edge in a, c:
+            assert eventually(lambda: busiest(edge, b), "a busy host") == ["10.1.0.2"]
+        [name] = eventually(lambda: busiest(b, c), "a busy host")
     assert name.startswith("sealed #")
 
 
