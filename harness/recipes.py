@@ -6,11 +6,16 @@ import textwrap
 from .host import ROOT
 
 
+def section_of(page: str, heading: str) -> str:
+    section = re.search(rf"^#+ {heading}\n(.*?)(^#|\Z)", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    assert section, f"{page} has no heading {heading}"
+    return section[1]
+
+
 def steps_of(page: str, heading: str) -> list[dict[str, str]]:
     """The numbered steps under a heading. Each maps its commands to their comments."""
-    section = re.search(rf"^#+ {heading}\n(.*?)^#", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
-    assert section, f"{page} has no heading {heading}"
-    return [commands_in(step) for step in re.split(r"^\d+\. ", section[1], flags=re.MULTILINE)[1:]]
+    steps = re.split(r"^\d+\. ", section_of(page, heading), flags=re.MULTILINE)[1:]
+    return [commands_in(step) for step in steps]
 
 
 def block_of(page: str, language: str) -> str:

@@ -13,9 +13,10 @@ import shutil
 import textwrap
 
 import pytest
-from harness.host import NOBODY, ROOT
+from harness.host import NOBODY
 from harness.load import Stream
 from harness.node import Node
+from harness.recipes import section_of
 from harness.servers import start_http_proxy, start_nginx
 from harness.traffic import MB, assert_carries, connect
 from harness.waiting import eventually
@@ -65,7 +66,7 @@ def type_in(net, host, command):
 
 def follow(net, page, heading):
     """Returns all that the commands print."""
-    section = re.search(rf"^#+ {heading}\n(.*?)(^#|\Z)", (ROOT / "docs" / page).read_text(), re.M | re.S)[1]
+    section = section_of(f"docs/{page}", heading)
     printed = ""
     for language, code in re.findall(r"```(sh|yaml)\n(.*?) *```", section, re.S):
         if language == "yaml":

@@ -12,13 +12,9 @@ import yaml
 from harness.host import ROOT
 from harness.load import Stream
 from harness.node import Node
-from harness.recipes import commands_in
+from harness.recipes import commands_in, section_of
 from harness.traffic import assert_carries, assert_datagrams_pass, assert_talks, connect
 from harness.waiting import DEADLINE, eventually
-
-
-def section(page, heading):
-    return re.search(rf"^#+ {heading}\n(.*?)(^#|\Z)", (ROOT / "docs" / page).read_text(), re.M | re.S)[1]
 
 
 def yaml_in(text):
@@ -64,7 +60,7 @@ def test_deny_by_default(bare_net):
     branch, _, hq = bare_net.add_edge("branch", "till"), bare_net.add_node("relay"), bare_net.add_edge("hq", "server")
     bare_net.join(*bare_net.nodes)
     bare_net.start()
-    page = section("access.md", "Deny by default")
+    page = section_of("docs/access.md", "Deny by default")
     for edge in branch, hq:
         edge.configure(bare_net.file | yaml_in(page))
         type_in(edge, page)
@@ -76,7 +72,7 @@ def test_deny_by_default(bare_net):
 
 
 def test_a_branch_with_two_uplinks(bare_net):
-    page = section("bonding.md", "A branch with two uplinks")
+    page = section_of("docs/bonding.md", "A branch with two uplinks")
     branch, hub = add_nodes(bare_net, yaml_in(page), {"hub": "hub.example.net"})
     hub.sh(f"ip address add {hub.underlay} dev lo")
     branch.sh("sysctl net.ipv4.conf.all.rp_filter=1")
@@ -92,7 +88,8 @@ def test_a_branch_with_two_uplinks(bare_net):
 
 
 def test_cheap_relays_and_duplicated_calls(bare_net):
-    relays, calls = (yaml_in(section("bonding.md", it)) for it in ("Adding up cheap relays", "Duplicating calls"))
+    relays, calls = (yaml_in(section_of("docs/bonding.md", heading))
+                     for heading in ("Adding up cheap relays", "Duplicating calls"))
     home, *_, office = add_nodes(bare_net, relays | calls, {f"relay{n}": f"r{n}.example.net" for n in (1, 2, 3)})
     add_switch(bare_net)
     bare_net.start()
@@ -120,7 +117,7 @@ def test_an_internet_exit(bare_net):
 def test_classes_on_a_shaped_segment(bare_net):
     office, hub = bare_net.add_edge("office", "desk"), bare_net.add_edge("hub", "server")
     bare_net.join(office, hub)
-    bare_net.file |= yaml_in(section("sharing.md", "Sharing a link"))
+    bare_net.file |= yaml_in(section_of("docs/sharing.md", "Sharing a link"))
     bare_net.start()
     assert [near.segment_to(far)["rate_bps"] for near, far in [(office, hub), (hub, office)]] == [19e6, 95e6]
     for port, name in (443, "web"), (873, "backup"), (22, "default"):
